@@ -1,0 +1,1 @@
+cli_sources = files('doctor.c', 'help.c', 'options.c')

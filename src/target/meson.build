@@ -1,0 +1,1 @@
+sources += files('access.c', 'lookup.c', 'sandbox.c', 'status.c')
