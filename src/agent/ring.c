@@ -1,0 +1,135 @@
+/* Writing to a ring.
+ *
+ * A ring has one writing thread, but a signal handler may interrupt that thread at any instruction, write records of
+ * its own, and return much later or never. So nothing is reserved. A writer fills the slots at `head` as if they were
+ * its own, and then moves `head` if it has not moved. A handler that came between has overwritten those slots and
+ * moved it, and the writer starts again.
+ *
+ * What remains is that the writer must not damage the handler's record. So it reads each word, checks that `head` has
+ * not moved, and replaces the word only if it is unchanged. The salt in abi/record.h makes sure that a word which was
+ * written meanwhile has changed. None of this needs a bus lock, or leaves anything to clean up. */
+#include "agent/agent.h"
+
+enum {
+    RESERVE = 4 * RECORD_SLOT, /* always kept free, for the records that say "moved" and "lost" */
+    MOST_TRIES = 1000,         /* only noise in the ring can use these up */
+};
+
+static bool put_word(struct ring *ring, uint64_t head, uint64_t index, uint64_t value)
+{
+    uint64_t position = head + index * sizeof value;
+    uint32_t place = (LOAD(ring->offset) + (position & LOAD(ring->mask))) & (DATA_SIZE - sizeof value);
+    uint64_t *word = (uint64_t *)(shared() + SHARED_DATA + place), before = LOAD(*word);
+    return LOAD(ring->head) == head && swap_if_equal(word, before, value ^ record_salt(position));
+}
+
+/* The caller has seen room for it at `head`. False if a signal handler got there first. */
+static bool ring_commit(struct ring *ring, uint64_t head, uint32_t site, uint64_t sp, const uint64_t *words,
+                        uint64_t count)
+{
+    uint64_t time = agent_config.cycles ? read_cycles() : monotonic_ns();
+    site |= count ? RECORD_LONG : 0;
+    bool ours = put_word(ring, head, 0, time << 8 | site >> 16) &&
+                put_word(ring, head, 1, sp << 16 | (site & 0xffff)) && (!count || put_word(ring, head, 2, count));
+    for (uint64_t i = 0; ours && i < count; i++)
+        ours = put_word(ring, head, 3 + i, words[i]);
+    return ours && swap_if_equal(&ring->head, head, head + record_size(count));
+}
+
+static uint64_t free_areas(enum area_class class)
+{
+    return ~LOAD(header()->areas_taken[class - AREA_MEDIUM]) & (UINT64_MAX >> (64 - area_count(class)));
+}
+
+static bool can_move_to(const struct ring *ring, enum area_class class)
+{
+    return area_at(class, 0).size - 1 > LOAD(ring->mask) && free_areas(class);
+}
+
+/* An area stays with its ring until the thread ends, since an interrupted writer may still point into it. */
+static bool move_to(struct ring *ring, enum area_class class)
+{
+    if (!can_move_to(ring, class))
+        return false;
+    uint64_t mask = block_signals(), available = can_move_to(ring, class) ? free_areas(class) : 0;
+    uint64_t bit = available & -available;
+    if (bit && !(__atomic_fetch_or(&header()->areas_taken[class - AREA_MEDIUM], bit, __ATOMIC_SEQ_CST) & bit)) {
+        const uint64_t words[] = {class, __builtin_ctzll(bit)};
+        ring_commit(ring, LOAD(ring->head), SITE_MOVED, 0, words, 2);
+        struct area area = area_at(class, words[1]);
+        STORE(ring->offset, area.offset);
+        STORE(ring->mask, area.size - 1);
+    }
+    restore_signals(mask);
+    return true;
+}
+
+static void tell_losses(struct ring *ring)
+{
+    uint64_t mask = block_signals(), lost = LOAD(ring->lost), head = LOAD(ring->head);
+    if (lost != LOAD(ring->lost_told) && head - LOAD(ring->tail) + RESERVE + record_size(1) <= LOAD(ring->mask)) {
+        ring_commit(ring, head, SITE_LOST, EXCHANGE(ring->lost_sp, 0), &lost, 1);
+        STORE(ring->lost_told, lost);
+    }
+    restore_signals(mask);
+}
+
+static bool await_reader(struct ring *ring, uint64_t tail)
+{
+    struct patience patience = {0};
+    while (agent_config.wait) {
+        EXCHANGE(ring->waiting, 1);
+        if (LOAD(ring->tail) != tail)
+            return true;
+        if (!wait_for_sonde(&patience, &ring->waiting, 1))
+            break;
+    }
+    return false;
+}
+
+/* Takes one step towards room for `size` bytes. False if the record must be dropped. */
+static bool make_room(struct ring *ring, uint64_t size)
+{
+    uint64_t tail = LOAD(ring->tail), head = LOAD(ring->head), capacity = (uint64_t)LOAD(ring->mask) + 1;
+    bool losing = LOAD(ring->lost) != LOAD(ring->lost_told);
+    /* After a loss, a long stretch of whole calls is worth more than many scraps. */
+    uint64_t used = head - tail, wanted = losing ? capacity / 2 : size;
+    if (!sonde_is_there())
+        return false;
+    if (used >= capacity / 8 && LOAD(header()->asleep))
+        wake_sonde();
+    if (used + size > capacity / 2 && (move_to(ring, AREA_MEDIUM) || move_to(ring, AREA_LARGE)))
+        return true;
+    if (used + wanted + RESERVE > capacity)
+        return await_reader(ring, tail);
+    if (losing) {
+        tell_losses(ring);
+        return true;
+    }
+    uint64_t end = tail + capacity - RESERVE, step = head + size + capacity / 8;
+    STORE(ring->limit, step < end ? step : end);
+    return true;
+}
+
+static void count_loss(struct ring *ring, uint64_t sp)
+{
+    STORE(ring->limit, 0); /* the next record must be the one that says so */
+    for (uint64_t highest = LOAD(ring->lost_sp); sp > highest && !swap_if_equal(&ring->lost_sp, highest, sp);)
+        highest = LOAD(ring->lost_sp);
+    __atomic_add_fetch(&ring->lost, 1, __ATOMIC_RELAXED);
+}
+
+void ring_write(struct ring *ring, uint32_t site, uint64_t sp, const uint64_t *words, uint64_t count)
+{
+    uint64_t size = record_size(count);
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+        uint64_t head = LOAD(ring->head);
+        if (head + size <= LOAD(ring->limit)) {
+            if (ring_commit(ring, head, site, sp, words, count))
+                return;
+        } else if (!make_room(ring, size)) {
+            break;
+        }
+    }
+    count_loss(ring, sp);
+}

@@ -1,0 +1,3 @@
+sources += files('x86_64/clock.c', 'x86_64/decode.c', 'x86_64/emit.c', 'x86_64/idioms.c', 'x86_64/loan.S', 'x86_64/operand.c',
+                 'x86_64/thread.c')
+libraries += cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')

@@ -1,0 +1,99 @@
+#include "target/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/kcmp.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "target/access.h"
+#include "target/status.h"
+
+/* Reads the maps through any thread that has some. */
+static int read_live_maps(pid_t pid, pid_t *live_tid, struct maps *maps)
+{
+    struct error *error = maps_read(maps, *live_tid);
+    int code = error ? error->code : ESRCH;
+    error_free(error);
+    AUTO_VEC pid_vec tids = {0};
+    if (maps->count || failed(list_threads(pid, &tids)))
+        return maps->count ? 0 : ESRCH;
+    vec_each (tid, &tids) {
+        if (!failed(maps_read(maps, *tid)) && maps->count) {
+            *live_tid = *tid;
+            return 0;
+        }
+    }
+    return code == ENOENT ? ESRCH : code;
+}
+
+struct error *process_refresh(struct process *process)
+{
+    int code = read_live_maps(process->pid, &process->live_tid, &process->maps);
+    return code ? access_explain(process->pid, code) : NULL;
+}
+
+static struct error *open_memory(struct process *process)
+{
+    TRY(process_refresh(process));
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/mem", process->live_tid);
+    process->memory = open(path, O_RDWR | O_CLOEXEC);
+    if (process->memory < 0)
+        return access_explain(process->pid, errno == ENOENT ? ESRCH : errno);
+    AUTO_TEXT struct text name = {0};
+    if (!failed(read_file(&name, "/proc/%d/comm", process->pid)) && name.count)
+        snprintf(process->name, sizeof process->name, "%.*s", (int)name.count - 1, name.items);
+    return NULL;
+}
+
+struct error *process_open(struct process *process, pid_t pid)
+{
+    *process = (struct process){.pid = pid, .live_tid = pid, .memory = -1};
+    struct error *error = open_memory(process);
+    if (error)
+        process_close(process);
+    return error;
+}
+
+void process_close(struct process *process)
+{
+    close_pointee(&process->memory);
+    maps_deinit(&process->maps);
+}
+
+bool process_read(const struct process *process, uint64_t address, void *bytes, size_t size)
+{
+    return read_at(process->memory, bytes, size, address) == size;
+}
+
+struct error *process_write(const struct process *process, uint64_t address, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = pwrite(process->memory, (const char *)bytes + done, size - done, (off_t)(address + done));
+        if (written <= 0)
+            return error_system(written ? errno : ESRCH, "cannot write to the memory of %d (%s) at %#lx", process->pid,
+                                process->name, address + done);
+        done += written;
+    }
+    return NULL;
+}
+
+enum process_fate process_fate(const struct process *process)
+{
+    /* Address 0 gives an error while the address space lives, and the end of the file afterwards. */
+    char byte;
+    if (pread(process->memory, &byte, 1, 0) != 0)
+        return PROCESS_LIVES;
+    CLEANUP(maps_deinit) struct maps maps = {0};
+    pid_t tid = process->pid;
+    return read_live_maps(process->pid, &tid, &maps) == ESRCH ? PROCESS_ENDED : PROCESS_REPLACED;
+}
+
+bool process_borrows_memory(pid_t pid)
+{
+    struct task_status status;
+    return !failed(status_read_brief(pid, 0, &status)) && syscall(SYS_kcmp, pid, status.ppid, KCMP_VM, 0, 0) == 0;
+}
