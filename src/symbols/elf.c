@@ -8,6 +8,7 @@
 #include "symbols/internal.h"
 #include "symbols/notes.h"
 #include "symbols/sort.h"
+#include "symbols/units.h"
 
 /* No process has an address this high, and sums of two lower ones cannot wrap. */
 #define ADDRESS_LIMIT (UINT64_C(1) << 57)
@@ -109,6 +110,8 @@ static void read_facts(struct elf_file *file)
 static struct error *load(struct elf_file *file, int fd)
 {
     TRY(image_open(fd, file->facts.path, &file->problems, &file->image));
+    file->image->root = file->root;
+    file->image->inner_path = file->facts.path;
     TRY(check_type(file->image->header.e_type));
     TRY(read_segments(file));
     read_facts(file);
@@ -141,6 +144,7 @@ void elf_close(struct elf_file *file)
 {
     if (!file)
         return;
+    debug_info_destroy(file->debug_info);
     image_close(file->mini_image);
     image_close(file->debug_image);
     image_close(file->image);
@@ -151,6 +155,7 @@ void elf_close(struct elf_file *file)
     vec_free(&file->relocations);
     vec_free(&file->fdes);
     vec_free(&file->ranges);
+    vec_free(&file->usdt_notes);
     vec_free(&file->problems.sentences);
     arena_deinit(&file->problems.arena);
     arena_deinit(&file->arena);

@@ -18,9 +18,9 @@ void elf_close(struct elf_file *file);
 
 struct elf_facts {
     const char *path;
-    const char *soname;      /* or NULL */
-    const char *interpreter; /* or NULL */
-    const char *build_id;    /* in hex, or NULL */
+    const char *soname;        /* or NULL */
+    const char *interpreter;   /* or NULL */
+    const char *build_id;      /* in hex, or NULL */
     uint64_t build_id_address; /* where a process has the id's bytes, or 0 */
     uint64_t entry;
     struct span extent;    /* of all loaded segments */

@@ -11,8 +11,8 @@
 enum {
     MOST_PROBLEMS = 40,
     MOST_SECTIONS = 1 << 20,
-    /* Real debug sections shrink by a factor of 3 to 30, and repetitive small ones by more. */
-    BEST_RATIO = 200,
+    /* Real debug files shrink by a factor of 3 to 10. */
+    BEST_RATIO = 64,
     SPARE_BUDGET = 16 << 20,
     COMPRESS_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which glibc 2.36 lacks */
 };
@@ -75,11 +75,12 @@ static bool append_inflated(struct image *image, const struct section *section, 
     }
     if (packed.bad || (type != ELFCOMPRESS_ZLIB && type != COMPRESS_ZSTD))
         return false;
-    if (size > MIN(LARGEST_READ, SPARE_BUDGET + packed.left * BEST_RATIO)) {
+    if (size > MIN(LARGEST_READ, image->inflate_budget)) {
         problem(image->problems, "section %s of %s claims to unpack to %zu bytes, which is more than sonde will read",
                 section->name, image->path, size);
         return false;
     }
+    image->inflate_budget -= size;
     size_t before = into->count;
     enum compression compression = type == COMPRESS_ZSTD ? COMPRESSION_ZSTD : COMPRESSION_ZLIB;
     return inflate_bytes(compression, (struct bytes){packed.at, packed.left}, size, into) &&
@@ -179,6 +180,7 @@ static struct error *check_identity(struct bytes start, Elf64_Ehdr *header)
 static struct error *read_headers(struct image *image, struct image **result)
 {
     image->budget = 4 * MIN(image->size, 2 * LARGEST_READ) + SPARE_BUDGET;
+    image->inflate_budget = MIN(BEST_RATIO * MIN(image->size, LARGEST_READ), 2 * LARGEST_READ) + SPARE_BUDGET;
     struct error *error = check_identity(image_read(image, 0, sizeof image->header), &image->header);
     if (error) {
         image_close(image);

@@ -25,10 +25,12 @@ struct section {
 
 struct image {
     char *path;
-    int fd;          /* or -1 */
-    byte_vec memory; /* the content, if there is no descriptor */
+    const char *root, *inner_path; /* where it was found, as set by whoever found it */
+    int fd;                        /* or -1 */
+    byte_vec memory;               /* the content, if there is no descriptor */
     uint64_t size;
-    uint64_t budget; /* how much more may be read, since headers can name the same bytes again and again */
+    uint64_t budget;         /* how much more may be read, since headers can name the same bytes again and again */
+    uint64_t inflate_budget; /* and how much more may be unpacked */
     Elf64_Ehdr header;
     VEC(Elf64_Phdr) programs;
     VEC(struct section) sections;

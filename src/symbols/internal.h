@@ -6,6 +6,7 @@
 #include "symbols/cfi.h"
 #include "symbols/image.h"
 #include "symbols/ranges.h"
+#include "symbols/usdt.h"
 
 /* The dynamic section's entries, by tag, 0 where absent. */
 struct dynamic {
@@ -29,7 +30,8 @@ struct elf_file {
 
     /* Each of the rest is filled on first use. */
     struct {
-        bool code_areas, data_areas, dynamic_symbols, symbols, relocations, eh_frame, fdes, ranges, debug_image;
+        bool code_areas, data_areas, dynamic_symbols, symbols, relocations, eh_frame, fdes, ranges, usdt_notes;
+        bool debug_image, server_answer, debug_info;
     } have;
     elf_area_vec code_areas, data_areas;
     symbol_vec symbols;
@@ -39,7 +41,9 @@ struct elf_file {
     struct cfi *cfi;     /* where fde_cfa_at() stopped */
     uint32_t cfi_offset; /* of that FDE; none is at 0 */
     code_range_vec ranges;
+    usdt_note_vec usdt_notes;
     struct image *debug_image, *mini_image;
+    struct debug_info *debug_info;
 };
 
 /* True the first time only. */

@@ -20,7 +20,8 @@ struct cfa_rule {
     unsigned reg;
     int64_t offset;
 };
-/* The rule before the instruction at `address` runs. Calls for one FDE with rising addresses take linear time in all. */
+/* The rule before the instruction at `address` runs. Calls for one FDE with rising addresses take linear time in all.
+ */
 struct cfa_rule fde_cfa_at(struct elf_file *file, const struct fde *fde, uint64_t address);
 
 /* Appends the FDE's landing pads. False if its exception table cannot be read, so that some may be unknown. */
