@@ -8,7 +8,8 @@
 
 enum {
     LONGEST_MANGLED = 4096,
-    LONGEST_DEMANGLED = 16 << 10
+    LONGEST_DEMANGLED = 16 << 10,
+    MOST_NODES = 16 << 10
 };
 
 struct output {
@@ -27,6 +28,55 @@ static void collect(const char *bytes, size_t size, void *context)
     output->count += size;
 }
 
+/* The nodes below one in libiberty's tree. Most kinds have two, either of which may be NULL. */
+static void find_children(const struct demangle_component *node, const struct demangle_component **below)
+{
+    switch (node->type) {
+    case DEMANGLE_COMPONENT_NAME:
+    case DEMANGLE_COMPONENT_OPERATOR:
+    case DEMANGLE_COMPONENT_BUILTIN_TYPE:
+    case DEMANGLE_COMPONENT_EXTENDED_BUILTIN_TYPE:
+    case DEMANGLE_COMPONENT_FIXED_TYPE:
+    case DEMANGLE_COMPONENT_SUB_STD:
+    case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
+    case DEMANGLE_COMPONENT_FUNCTION_PARAM:
+    case DEMANGLE_COMPONENT_CHARACTER:
+    case DEMANGLE_COMPONENT_NUMBER:
+    case DEMANGLE_COMPONENT_UNNAMED_TYPE:
+    case DEMANGLE_COMPONENT_CTOR:
+    case DEMANGLE_COMPONENT_DTOR:
+    case DEMANGLE_COMPONENT_EXTENDED_OPERATOR:
+        break;
+    case DEMANGLE_COMPONENT_LAMBDA:
+    case DEMANGLE_COMPONENT_DEFAULT_ARG:
+        below[0] = node->u.s_unary_num.sub;
+        break;
+    default:
+        below[0] = node->u.s_binary.left;
+        below[1] = node->u.s_binary.right;
+    }
+}
+
+static bool fits(const struct demangle_component *node, size_t *budget)
+{
+    if (!node)
+        return true;
+    const struct demangle_component *below[2] = {0};
+    find_children(node, below);
+    return --*budget && fits(below[0], budget) && fits(below[1], budget);
+}
+
+/* Before it prints a pack expansion or a sizeof..., libiberty searches all of it, and gives no output meanwhile. */
+static bool searches_end_soon(const char *name, int options)
+{
+    if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ"))
+        return true;
+    AUTO_FREE void *memory = NULL;
+    size_t budget = MOST_NODES;
+    const struct demangle_component *tree = cplus_demangle_v3_components(name, options, &memory);
+    return tree && fits(tree, &budget);
+}
+
 /* Rust goes first, because its older names are valid C++ too. */
 static bool run_demanglers(const char *name, enum demangle_detail detail, struct output *output)
 {
@@ -36,7 +86,8 @@ static bool run_demanglers(const char *name, enum demangle_detail detail, struct
     if (rust_demangle_callback(name, 0, collect, output))
         return true;
     output->count = 0;
-    return cplus_demangle_v3_callback(name, detail == DEMANGLE_FULL ? DMGL_PARAMS | DMGL_ANSI : 0, collect, output);
+    int options = detail == DEMANGLE_FULL ? DMGL_PARAMS | DMGL_ANSI : 0;
+    return searches_end_soon(name, options) && cplus_demangle_v3_callback(name, options, collect, output);
 }
 
 static bool is_mangled(const char *name)
@@ -54,8 +105,9 @@ const char *demangle(struct arena *arena, const char *name, enum demangle_detail
     struct output output;
     if (!run_demanglers(stem, detail, &output) || !output.count)
         return name;
-    char *result = arena_allocate(arena, output.count + strlen(suffix) + 1);
-    memcpy(mempcpy(result, output.bytes, output.count), suffix, strlen(suffix));
+    size_t suffix_size = strlen(suffix) + 1;
+    char *result = arena_allocate(arena, output.count + suffix_size);
+    memcpy(mempcpy(result, output.bytes, output.count), suffix, suffix_size);
     return result;
 }
 

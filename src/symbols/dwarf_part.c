@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 static const char *const shown[] = {"info", "abbrev", "str", "line", "line_str", "str_offsets", "types"};
+static const char *const kept_back[OWN_SECTIONS] = {"addr", "ranges", "rnglists", "loc", "loclists"};
 enum {
     PADDING = 32
 };
@@ -95,6 +96,10 @@ static void build_copy(struct dwarf_part *part)
 
 void dwarf_part_init(struct dwarf_part *part)
 {
+    for (size_t i = 0; i < OWN_SECTIONS; i++)
+        vec_each (section, &part->image->sections)
+            if (is_named(part, section, kept_back[i]))
+                part->own[i] = section;
     build_copy(part);
     elf_version(EV_CURRENT);
     part->elf = elf_memory((char *)part->copy.items, part->copy.count);
@@ -111,12 +116,9 @@ void dwarf_part_deinit(struct dwarf_part *part)
     *part = (struct dwarf_part){0};
 }
 
-struct bytes dwarf_part_section(const struct dwarf_part *part, const char *name)
+struct bytes dwarf_part_section(const struct dwarf_part *part, enum own_section which)
 {
-    vec_each (section, &part->image->sections)
-        if (is_named(part, section, name))
-            return section_content(part->image, section);
-    return (struct bytes){0};
+    return section_content(part->image, part->own[which]);
 }
 
 struct cursor dwarf_part_cursor(const struct dwarf_part *part, const Dwarf_Attribute *attribute)

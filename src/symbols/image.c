@@ -43,7 +43,7 @@ static size_t append_range(struct image *image, uint64_t offset, uint64_t size, 
     vec_reserve(into, into->count + size);
     if (image->fd >= 0)
         size = read_at(image->fd, into->items + into->count, size, offset);
-    else if (size)
+    else if (size && image->memory.items)
         memcpy(into->items + into->count, image->memory.items + offset, size);
     into->count += size;
     return size;

@@ -34,7 +34,7 @@ static uint64_t head_offset(const struct unit *unit, unsigned name)
 
 uint64_t indexed_address(const struct unit *unit, uint64_t index)
 {
-    struct cursor table = cursor_over(dwarf_part_section(unit->main, "addr"), 0);
+    struct cursor table = cursor_over(dwarf_part_section(unit->main, DEBUG_ADDR), 0);
     cursor_skip(&table, head_offset(unit, unit->version < 5 ? DW_AT_GNU_addr_base : DW_AT_addr_base) + index * 8);
     return cursor_unsigned(&table, 8);
 }
@@ -129,10 +129,10 @@ static struct list open_list(struct elf_file *file, const struct unit *unit, Dwa
     struct list list = {.file = file, .unit = unit, .locations = locations, .base = unit->base};
     list.tagged = unit->version >= 5 || (locations && part->split);
     if (unit->version >= 5)
-        list.in = cursor_over(dwarf_part_section(part, locations ? "loclists" : "rnglists"), 0);
+        list.in = cursor_over(dwarf_part_section(part, locations ? DEBUG_LOCLISTS : DEBUG_RNGLISTS), 0);
     else
-        list.in =
-            cursor_over(locations ? dwarf_part_section(part, "loc") : dwarf_part_section(unit->main, "ranges"), 0);
+        list.in = cursor_over(
+            locations ? dwarf_part_section(part, DEBUG_LOC) : dwarf_part_section(unit->main, DEBUG_RANGES), 0);
     if (!list.tagged && part->split)
         cursor_skip(&list.in, head_offset(unit, DW_AT_GNU_ranges_base));
 

@@ -43,10 +43,10 @@ static bool try_dwo(struct elf_file *file, struct unit *unit, const char *root, 
         return false;
     }
     /* A program can have thousands of these files, so the rest is read now, and the descriptor given back. */
-    dwarf_part_section(&unit->dwo, "rnglists");
-    dwarf_part_section(&unit->dwo, unit->version < 5 ? "loc" : "loclists");
+    dwarf_part_section(&unit->dwo, DEBUG_RNGLISTS);
+    dwarf_part_section(&unit->dwo, unit->version < 5 ? DEBUG_LOC : DEBUG_LOCLISTS);
     close_pointee(&image->fd);
-    image->size = 0;
+    image->size = 0; /* so that nothing more is read */
     unit->part = &unit->dwo;
     return true;
 }

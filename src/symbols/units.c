@@ -143,7 +143,8 @@ static void index_children(struct elf_file *file, struct unit *unit, Dwarf_Die *
             return;
         }
         *latest = child.addr;
-        unit->typed |= tag == DW_TAG_base_type || tag == DW_TAG_formal_parameter || tag == DW_TAG_imported_unit;
+        unit->typed |=
+            tag == DW_TAG_formal_parameter || (tag == DW_TAG_subprogram && dwarf_hasattr(&child, DW_AT_type));
         if (tag == DW_TAG_subprogram)
             add_function(file, unit, &child);
         if (depth < DEEPEST_NESTING && tag != DW_TAG_inlined_subroutine && tag != DW_TAG_enumeration_type)
