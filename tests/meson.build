@@ -21,3 +21,5 @@ foreach file : run_command(list, 'fuzz', check: true).stdout().split()
     executable('fuzz-' + fs.stem(file), file, 'support/replay.c', dependencies: test_settings)
   endif
 endforeach
+
+executable('symbols-driver', 'symbols/driver.c', dependencies: test_settings)

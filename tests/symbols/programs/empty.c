@@ -1,0 +1,5 @@
+/* A program that needs no header. */
+int main(void)
+{
+    return 0;
+}
