@@ -35,7 +35,8 @@ static void add_sections(struct elf_file *file, bool code, elf_area_vec *areas)
         if (segment && (segment->executable || !code) && header->sh_addr - segment->start < segment->file_size)
             backed = MIN(header->sh_size, segment->start + segment->file_size - header->sh_addr);
         if (backed != header->sh_size)
-            problem(&file->problems, "section %.80s of %s lies outside its segment", section->name, file->facts.path);
+            add_problem(&file->problems, "section %.80s of %s lies outside its segment", section->name,
+                        file->facts.path);
         if (backed)
             vec_push(areas,
                      (struct elf_area){header->sh_addr, header->sh_addr + backed, code && is_stubs(section->name)});

@@ -105,7 +105,7 @@ void dwarf_part_init(struct dwarf_part *part)
     part->elf = elf_memory((char *)part->copy.items, part->copy.count);
     part->dwarf = part->elf ? dwarf_begin_elf(part->elf, DWARF_C_READ, NULL) : NULL;
     if (!part->dwarf)
-        problem(part->image->problems, "the DWARF in %s is damaged: %s", part->image->path, dwarf_errmsg(-1));
+        add_problem(part->image->problems, "the DWARF in %s is damaged: %s", part->image->path, dwarf_errmsg(-1));
 }
 
 void dwarf_part_deinit(struct dwarf_part *part)

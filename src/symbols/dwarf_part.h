@@ -16,8 +16,8 @@ enum own_section {
 };
 
 struct dwarf_part {
-    struct image *image; /* borrowed */
-    bool split;          /* a .dwo file, whose sections have that suffix */
+    struct elf_image *image; /* borrowed */
+    bool split;              /* a .dwo file, whose sections have that suffix */
     Dwarf *dwarf;
     Elf *elf;
     byte_vec copy; /* all that libdw sees */

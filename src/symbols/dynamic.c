@@ -7,7 +7,7 @@ enum {
     LARGEST_DYNAMIC = 1 << 20
 };
 
-void read_dynamic(struct elf_file *file)
+void read_dynamic_section(struct elf_file *file)
 {
     const Elf64_Phdr *program = elf_program_header(file, PT_DYNAMIC);
     if (!program)
@@ -68,7 +68,7 @@ const struct dynamic *dynamic_symbols(struct elf_file *file)
     if (!first_use(&file->have.dynamic_symbols) || !address)
         return dynamic;
     dynamic->strings = terminated(elf_table(file, dynamic->values[DT_STRTAB], dynamic->values[DT_STRSZ]));
-    const struct section *section = image_section_of_type(file->image, SHT_DYNSYM);
+    const struct section *section = elf_image_section_of_type(file->image, SHT_DYNSYM);
     if (section && section->header.sh_addr == address) {
         dynamic->symbols = elf_table(file, address, section->header.sh_size);
         dynamic->symbol_count = section->header.sh_size / sizeof(Elf64_Sym);
@@ -78,7 +78,7 @@ const struct dynamic *dynamic_symbols(struct elf_file *file)
         dynamic->symbol_count = count_by_hash(file);
     }
     if (dynamic->symbol_count > dynamic->symbols.size / sizeof(Elf64_Sym) || !dynamic->strings.size) {
-        problem(&file->problems, "the dynamic symbol table of %s is damaged", file->facts.path);
+        add_problem(&file->problems, "the dynamic symbol table of %s is damaged", file->facts.path);
         dynamic->symbol_count = MIN(dynamic->symbol_count, dynamic->symbols.size / sizeof(Elf64_Sym));
     }
     return dynamic;

@@ -28,12 +28,12 @@ const Elf64_Phdr *elf_program_header(const struct elf_file *file, uint32_t type)
 static void add_segment(struct elf_file *file, const Elf64_Phdr *program)
 {
     if (program->p_vaddr >= ADDRESS_LIMIT || program->p_memsz >= ADDRESS_LIMIT) {
-        problem(&file->problems, "a segment of %s has an impossible address", file->facts.path);
+        add_problem(&file->problems, "a segment of %s has an impossible address", file->facts.path);
         return;
     }
     uint64_t in_file = file->image->size - MIN(program->p_offset, file->image->size);
     if (program->p_filesz > in_file)
-        problem(&file->problems, "%s is cut short: a segment reaches past its end", file->facts.path);
+        add_problem(&file->problems, "%s is cut short: a segment reaches past its end", file->facts.path);
     vec_push(&file->segments, (struct elf_segment){
                                   .start = program->p_vaddr,
                                   .end = program->p_vaddr + program->p_memsz,
@@ -65,7 +65,7 @@ static struct error *read_segments(struct elf_file *file)
         if (segments->items[i].start >= segments->items[kept - 1].end)
             segments->items[kept++] = segments->items[i];
         else
-            problem(&file->problems, "the segments of %s overlap", file->facts.path);
+            add_problem(&file->problems, "the segments of %s overlap", file->facts.path);
     }
     segments->count = kept;
     file->segment_bytes = arena_allocate(&file->arena, kept * sizeof *file->segment_bytes);
@@ -88,28 +88,29 @@ static struct error *check_type(unsigned type)
 static void read_facts(struct elf_file *file)
 {
     struct elf_facts *facts = &file->facts;
-    struct image *image = file->image;
+    struct elf_image *image = file->image;
     facts->entry = image->header.e_entry;
     facts->fixed_address = image->header.e_type == ET_EXEC;
-    facts->go = image_section(image, ".go.buildinfo") || image_section(image, ".gopclntab") ||
-                image_note(image, "Go", NOTE_GO_BUILD_ID).left;
+    facts->go = elf_image_section(image, ".go.buildinfo") || elf_image_section(image, ".gopclntab") ||
+                elf_image_note(image, "Go", NOTE_GO_BUILD_ID).left;
 
-    struct cursor id = image_note(image, "GNU", NT_GNU_BUILD_ID);
+    struct cursor id = elf_image_note(image, "GNU", NT_GNU_BUILD_ID);
     facts->build_id = build_id_text(&file->arena, id);
     if (facts->build_id && vec_find_range(&file->segments, id.address))
         facts->build_id_address = id.address;
 
     const Elf64_Phdr *interpreter = elf_program_header(file, PT_INTERP);
     if (interpreter) {
-        struct bytes path = terminated(image_read(image, interpreter->p_offset, MIN(interpreter->p_filesz, PATH_MAX)));
+        struct bytes path =
+            terminated(elf_image_read(image, interpreter->p_offset, MIN(interpreter->p_filesz, PATH_MAX)));
         facts->interpreter = path.size ? table_string(path, 0) : NULL;
     }
-    read_dynamic(file);
+    read_dynamic_section(file);
 }
 
 static struct error *load(struct elf_file *file, int fd)
 {
-    TRY(image_open(fd, file->facts.path, &file->problems, &file->image));
+    TRY(elf_image_open(fd, file->facts.path, &file->problems, &file->image));
     file->image->root = file->root;
     file->image->inner_path = file->facts.path;
     TRY(check_type(file->image->header.e_type));
@@ -145,9 +146,9 @@ void elf_close(struct elf_file *file)
     if (!file)
         return;
     debug_info_destroy(file->debug_info);
-    image_close(file->mini_image);
-    image_close(file->debug_image);
-    image_close(file->image);
+    elf_image_close(file->mini_image);
+    elf_image_close(file->debug_image);
+    elf_image_close(file->image);
     vec_free(&file->segments);
     vec_free(&file->code_areas);
     vec_free(&file->data_areas);
@@ -180,10 +181,10 @@ const elf_segment_vec *elf_segments(const struct elf_file *file)
 /* Callers were promised these bytes, so zeroes stand in for any that the file has lost since it was opened. */
 static struct bytes read_segment(struct elf_file *file, const struct elf_segment *segment)
 {
-    struct bytes bytes = image_read(file->image, segment->offset, segment->file_size);
+    struct bytes bytes = elf_image_read(file->image, segment->offset, segment->file_size);
     if (bytes.size == segment->file_size)
         return bytes;
-    problem(&file->problems, "a segment of %s could not be read whole", file->facts.path);
+    add_problem(&file->problems, "a segment of %s could not be read whole", file->facts.path);
     uint8_t *padded = arena_allocate(&file->arena, segment->file_size);
     if (bytes.size)
         memcpy(padded, bytes.data, bytes.size);
@@ -218,5 +219,5 @@ struct bytes elf_table(struct elf_file *file, uint64_t address, uint64_t size)
     uint64_t skipped = address - segment->start;
     size = MIN(size, segment->file_size - skipped);
     const uint8_t *whole = file->segment_bytes[segment - file->segments.items].data;
-    return whole ? (struct bytes){whole + skipped, size} : image_read(file->image, segment->offset + skipped, size);
+    return whole ? (struct bytes){whole + skipped, size} : elf_image_read(file->image, segment->offset + skipped, size);
 }

@@ -17,7 +17,7 @@ enum {
     COMPRESS_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which glibc 2.36 lacks */
 };
 
-void problem(struct problems *problems, const char *format, ...)
+void add_problem(struct problems *problems, const char *format, ...)
 {
     if (problems->sentences.count >= MOST_PROBLEMS)
         return;
@@ -32,11 +32,12 @@ void problem(struct problems *problems, const char *format, ...)
     vec_push(&problems->sentences, arena_copy(&problems->arena, text.items, text.count));
 }
 
-static size_t append_range(struct image *image, uint64_t offset, uint64_t size, byte_vec *into)
+static size_t append_range(struct elf_image *image, uint64_t offset, uint64_t size, byte_vec *into)
 {
     size = offset < image->size ? MIN(size, image->size - offset) : 0;
     if (size > MIN(image->budget, LARGEST_READ)) {
-        problem(image->problems, "%s has a part of %zu bytes, which is more than sonde will read", image->path, size);
+        add_problem(image->problems, "%s has a part of %zu bytes, which is more than sonde will read", image->path,
+                    size);
         return 0;
     }
     image->budget -= size;
@@ -49,20 +50,21 @@ static size_t append_range(struct image *image, uint64_t offset, uint64_t size, 
     return size;
 }
 
-static struct bytes keep(struct image *image, byte_vec block)
+static struct bytes keep(struct elf_image *image, byte_vec block)
 {
     vec_push(&image->blocks, block.items);
     return (struct bytes){block.items, block.count};
 }
 
-struct bytes image_read(struct image *image, uint64_t offset, uint64_t size)
+struct bytes elf_image_read(struct elf_image *image, uint64_t offset, uint64_t size)
 {
     byte_vec block = {0};
     append_range(image, offset, size, &block);
     return keep(image, block);
 }
 
-static bool append_inflated(struct image *image, const struct section *section, struct cursor packed, byte_vec *into)
+static bool append_inflated(struct elf_image *image, const struct section *section, struct cursor packed,
+                            byte_vec *into)
 {
     uint64_t type = ELFCOMPRESS_ZLIB, size;
     if (section->header.sh_flags & SHF_COMPRESSED) {
@@ -76,8 +78,9 @@ static bool append_inflated(struct image *image, const struct section *section, 
     if (packed.bad || (type != ELFCOMPRESS_ZLIB && type != COMPRESS_ZSTD))
         return false;
     if (size > MIN(LARGEST_READ, image->inflate_budget)) {
-        problem(image->problems, "section %s of %s claims to unpack to %zu bytes, which is more than sonde will read",
-                section->name, image->path, size);
+        add_problem(image->problems,
+                    "section %s of %s claims to unpack to %zu bytes, which is more than sonde will read", section->name,
+                    image->path, size);
         return false;
     }
     image->inflate_budget -= size;
@@ -87,7 +90,7 @@ static bool append_inflated(struct image *image, const struct section *section, 
            into->count - before == size;
 }
 
-bool section_append(struct image *image, const struct section *section, byte_vec *into)
+bool section_append(struct elf_image *image, const struct section *section, byte_vec *into)
 {
     const Elf64_Shdr *header = &section->header;
     bool compressed = (header->sh_flags & SHF_COMPRESSED) || starts_with(section->name, ".zdebug_");
@@ -99,12 +102,12 @@ bool section_append(struct image *image, const struct section *section, byte_vec
         whole = append_inflated(image, section, cursor_over((struct bytes){packed.items, packed.count}, 0), into);
     if (!whole) {
         into->count = before;
-        problem(image->problems, "section %.80s of %s is damaged", section->name, image->path);
+        add_problem(image->problems, "section %.80s of %s is damaged", section->name, image->path);
     }
     return whole;
 }
 
-struct bytes section_content(struct image *image, struct section *section)
+struct bytes section_content(struct elf_image *image, struct section *section)
 {
     if (!section || section->header.sh_type == SHT_NOBITS)
         return (struct bytes){0};
@@ -117,7 +120,7 @@ struct bytes section_content(struct image *image, struct section *section)
     return section->content;
 }
 
-struct section *image_section(const struct image *image, const char *name)
+struct section *elf_image_section(const struct elf_image *image, const char *name)
 {
     vec_each (section, &image->sections)
         if (section->header.sh_type != SHT_NOBITS && equal(section->name, name))
@@ -125,7 +128,7 @@ struct section *image_section(const struct image *image, const char *name)
     return NULL;
 }
 
-struct section *image_section_of_type(const struct image *image, uint32_t type)
+struct section *elf_image_section_of_type(const struct elf_image *image, uint32_t type)
 {
     vec_each (section, &image->sections)
         if (section->header.sh_type == type)
@@ -133,22 +136,22 @@ struct section *image_section_of_type(const struct image *image, uint32_t type)
     return NULL;
 }
 
-static void read_sections(struct image *image)
+static void read_sections(struct elf_image *image)
 {
     const Elf64_Ehdr *header = &image->header;
     if (!header->e_shoff)
         return;
     /* The first entry holds the numbers that are too large for the file's header. */
     Elf64_Shdr entry = {0};
-    table_entry(image_read(image, header->e_shoff, sizeof entry), 0, &entry, sizeof entry);
+    table_entry(elf_image_read(image, header->e_shoff, sizeof entry), 0, &entry, sizeof entry);
     uint64_t count = header->e_shnum ? header->e_shnum : MIN(entry.sh_size, (uint64_t)MOST_SECTIONS);
     uint64_t names_index = header->e_shstrndx == SHN_XINDEX ? entry.sh_link : header->e_shstrndx;
-    struct bytes table = image_read(image, header->e_shoff, count * sizeof entry);
+    struct bytes table = elf_image_read(image, header->e_shoff, count * sizeof entry);
     struct bytes names = {0};
     if (table_entry(table, names_index, &entry, sizeof entry) && entry.sh_type == SHT_STRTAB)
-        names = terminated(image_read(image, entry.sh_offset, entry.sh_size));
+        names = terminated(elf_image_read(image, entry.sh_offset, entry.sh_size));
     if (header->e_shentsize != sizeof entry || table.size != count * sizeof entry || !names.size) {
-        problem(image->problems, "the section headers of %s are damaged", image->path);
+        add_problem(image->problems, "the section headers of %s are damaged", image->path);
         return;
     }
     for (size_t i = 0; table_entry(table, i, &entry, sizeof entry); i++)
@@ -177,18 +180,18 @@ static struct error *check_identity(struct bytes start, Elf64_Ehdr *header)
     return NULL;
 }
 
-static struct error *read_headers(struct image *image, struct image **result)
+static struct error *read_headers(struct elf_image *image, struct elf_image **result)
 {
     image->budget = 4 * MIN(image->size, 2 * LARGEST_READ) + SPARE_BUDGET;
     image->inflate_budget = MIN(BEST_RATIO * MIN(image->size, LARGEST_READ), 2 * LARGEST_READ) + SPARE_BUDGET;
-    struct error *error = check_identity(image_read(image, 0, sizeof image->header), &image->header);
+    struct error *error = check_identity(elf_image_read(image, 0, sizeof image->header), &image->header);
     if (error) {
-        image_close(image);
+        elf_image_close(image);
         return error;
     }
     Elf64_Phdr entry;
     if (image->header.e_phentsize == sizeof entry) {
-        struct bytes table = image_read(image, image->header.e_phoff, image->header.e_phnum * sizeof entry);
+        struct bytes table = elf_image_read(image, image->header.e_phoff, image->header.e_phnum * sizeof entry);
         for (size_t i = 0; table_entry(table, i, &entry, sizeof entry); i++)
             vec_push(&image->programs, entry);
     }
@@ -197,10 +200,10 @@ static struct error *read_headers(struct image *image, struct image **result)
     return NULL;
 }
 
-static struct image *image_create(int fd, const char *path, uint64_t size, struct problems *problems)
+static struct elf_image *image_create(int fd, const char *path, uint64_t size, struct problems *problems)
 {
-    struct image *image = NEW(struct image);
-    *image = (struct image){.fd = fd, .path = duplicate(path), .size = size, .problems = problems};
+    struct elf_image *image = NEW(struct elf_image);
+    *image = (struct elf_image){.fd = fd, .path = duplicate(path), .size = size, .problems = problems};
     return image;
 }
 
@@ -215,7 +218,7 @@ static struct error *check_regular(int fd, struct stat *status)
                         "name the file of a compiled program or a shared library");
 }
 
-struct error *image_open(int fd, const char *path, struct problems *problems, struct image **image)
+struct error *elf_image_open(int fd, const char *path, struct problems *problems, struct elf_image **image)
 {
     struct stat status;
     struct error *error = check_regular(fd, &status);
@@ -226,14 +229,15 @@ struct error *image_open(int fd, const char *path, struct problems *problems, st
     return read_headers(image_create(fd, path, status.st_size, problems), image);
 }
 
-struct error *image_from_memory(byte_vec memory, const char *path, struct problems *problems, struct image **image)
+struct error *elf_image_from_memory(byte_vec memory, const char *path, struct problems *problems,
+                                    struct elf_image **image)
 {
-    struct image *created = image_create(-1, path, memory.count, problems);
+    struct elf_image *created = image_create(-1, path, memory.count, problems);
     created->memory = memory;
     return read_headers(created, image);
 }
 
-void image_close(struct image *image)
+void elf_image_close(struct elf_image *image)
 {
     if (!image)
         return;

@@ -14,7 +14,7 @@ struct problems {
     struct arena arena;
 };
 /* Drops a repeat, and all but the first few dozen. */
-void problem(struct problems *problems, const char *format, ...) PRINTF_LIKE(2, 3);
+void add_problem(struct problems *problems, const char *format, ...) PRINTF_LIKE(2, 3);
 
 struct section {
     Elf64_Shdr header;
@@ -23,7 +23,7 @@ struct section {
     bool read;
 };
 
-struct image {
+struct elf_image {
     char *path;
     const char *root, *inner_path; /* where it was found, as set by whoever found it */
     int fd;                        /* or -1 */
@@ -39,18 +39,18 @@ struct image {
 };
 
 /* These take `fd` and `memory`, also on failure. Any 64-bit x86 ELF file opens. An error gives only the cause. */
-MUST_CHECK struct error *image_open(int fd, const char *path, struct problems *problems, struct image **image);
-MUST_CHECK struct error *image_from_memory(byte_vec memory, const char *path, struct problems *problems,
-                                           struct image **image);
-void image_close(struct image *image);
+MUST_CHECK struct error *elf_image_open(int fd, const char *path, struct problems *problems, struct elf_image **image);
+MUST_CHECK struct error *elf_image_from_memory(byte_vec memory, const char *path, struct problems *problems,
+                                               struct elf_image **image);
+void elf_image_close(struct elf_image *image);
 
 /* A copy that belongs to the image, cut short at the end of the file. */
-struct bytes image_read(struct image *image, uint64_t offset, uint64_t size);
+struct bytes elf_image_read(struct elf_image *image, uint64_t offset, uint64_t size);
 
 /* The first such section that has content in this file, or NULL. */
-struct section *image_section(const struct image *image, const char *name);
-struct section *image_section_of_type(const struct image *image, uint32_t type);
+struct section *elf_image_section(const struct elf_image *image, const char *name);
+struct section *elf_image_section_of_type(const struct elf_image *image, uint32_t type);
 /* Decompressed. Empty if `section` is NULL or damaged. */
-struct bytes section_content(struct image *image, struct section *section);
+struct bytes section_content(struct elf_image *image, struct section *section);
 /* Appends the same, and keeps no copy. False if it is damaged. */
-bool section_append(struct image *image, const struct section *section, byte_vec *into);
+bool section_append(struct elf_image *image, const struct section *section, byte_vec *into);

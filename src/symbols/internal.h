@@ -19,7 +19,7 @@ struct dynamic {
 };
 
 struct elf_file {
-    struct image *image;
+    struct elf_image *image;
     const char *root;
     struct arena arena;
     struct problems problems;
@@ -42,7 +42,7 @@ struct elf_file {
     uint32_t cfi_offset; /* of that FDE; none is at 0 */
     code_range_vec ranges;
     usdt_note_vec usdt_notes;
-    struct image *debug_image, *mini_image;
+    struct elf_image *debug_image, *mini_image;
     struct debug_info *debug_info;
 };
 
@@ -61,6 +61,6 @@ struct bytes elf_table(struct elf_file *file, uint64_t address, uint64_t size);
 /* elf_bytes() as a cursor. */
 struct cursor elf_cursor(struct elf_file *file, uint64_t address);
 
-void read_dynamic(struct elf_file *file);
+void read_dynamic_section(struct elf_file *file);
 /* `file->dynamic`, with its strings and symbols read. */
 const struct dynamic *dynamic_symbols(struct elf_file *file);

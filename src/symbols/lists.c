@@ -32,7 +32,7 @@ static uint64_t head_offset(const struct unit *unit, unsigned name)
     return cursor_unsigned(&value, unit->offset_size);
 }
 
-uint64_t indexed_address(const struct unit *unit, uint64_t index)
+uint64_t debug_indexed_address(const struct unit *unit, uint64_t index)
 {
     struct cursor table = cursor_over(dwarf_part_section(unit->main, DEBUG_ADDR), 0);
     cursor_skip(&table, head_offset(unit, unit->version < 5 ? DW_AT_GNU_addr_base : DW_AT_addr_base) + index * 8);
@@ -60,17 +60,17 @@ static enum step read_tagged(struct list *list)
     case DW_LLE_end_of_list:
         return STEP_END;
     case DW_LLE_base_addressx:
-        list->base = indexed_address(list->unit, cursor_uleb(in));
+        list->base = debug_indexed_address(list->unit, cursor_uleb(in));
         return STEP_BASE;
     case DW_LLE_base_address:
         list->base = cursor_unsigned(in, 8);
         return STEP_BASE;
     case DW_LLE_startx_endx:
-        span->start = indexed_address(list->unit, cursor_uleb(in));
-        span->end = indexed_address(list->unit, cursor_uleb(in));
+        span->start = debug_indexed_address(list->unit, cursor_uleb(in));
+        span->end = debug_indexed_address(list->unit, cursor_uleb(in));
         return STEP_ENTRY;
     case DW_LLE_startx_length:
-        span->start = indexed_address(list->unit, cursor_uleb(in));
+        span->start = debug_indexed_address(list->unit, cursor_uleb(in));
         span->end = span->start + (list->unit->version < 5 ? cursor_unsigned(in, 4) : cursor_uleb(in));
         return STEP_ENTRY;
     case DW_LLE_offset_pair:
@@ -152,9 +152,9 @@ static bool read_address(const struct unit *unit, Dwarf_Attribute *attribute, ui
         return dwarf_formaddr(attribute, address) == 0;
     struct cursor value = dwarf_part_cursor(attribute->cu == unit->head.cu ? unit->main : unit->part, attribute);
     if (form == DW_FORM_addrx || form == DW_FORM_GNU_addr_index)
-        *address = indexed_address(unit, cursor_uleb(&value));
+        *address = debug_indexed_address(unit, cursor_uleb(&value));
     else if (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4)
-        *address = indexed_address(unit, cursor_unsigned(&value, form - DW_FORM_addrx1 + 1));
+        *address = debug_indexed_address(unit, cursor_unsigned(&value, form - DW_FORM_addrx1 + 1));
     else
         return false;
     return true;
@@ -182,8 +182,8 @@ void die_ranges(struct elf_file *file, const struct unit *unit, Dwarf_Die *die, 
 }
 
 /* An empty range counts too: gcc writes one for a value that the source changes before the first instruction. */
-bool location_at(struct elf_file *file, const struct unit *unit, Dwarf_Attribute *attribute, uint64_t address,
-                 struct bytes *expression)
+bool debug_location_at(struct elf_file *file, const struct unit *unit, Dwarf_Attribute *attribute, uint64_t address,
+                       struct bytes *expression)
 {
     for (struct list list = open_list(file, unit, attribute, true); next_entry(&list);)
         if (list.span.start == address || span_holds(list.span, address)) {

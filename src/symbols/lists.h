@@ -9,8 +9,8 @@ void die_ranges(struct elf_file *file, const struct unit *unit, Dwarf_Die *die, 
 uint64_t die_low_address(const struct unit *unit, Dwarf_Die *die);
 
 /* The first expression that a location list gives for `address`. False if it gives none. */
-bool location_at(struct elf_file *file, const struct unit *unit, Dwarf_Attribute *attribute, uint64_t address,
-                 struct bytes *expression);
+bool debug_location_at(struct elf_file *file, const struct unit *unit, Dwarf_Attribute *attribute, uint64_t address,
+                       struct bytes *expression);
 
 /* An entry of the unit's table of addresses, or 0. */
-uint64_t indexed_address(const struct unit *unit, uint64_t index);
+uint64_t debug_indexed_address(const struct unit *unit, uint64_t index);

@@ -32,9 +32,9 @@ bool note_is(const struct elf_note *note, const char *owner, uint32_t type)
     return note->type == type && equal(cursor_string(&name), owner);
 }
 
-static struct cursor note_in(struct image *image, const Elf64_Phdr *where, const char *owner, uint32_t type)
+static struct cursor note_in(struct elf_image *image, const Elf64_Phdr *where, const char *owner, uint32_t type)
 {
-    struct bytes bytes = image_read(image, where->p_offset, MIN(where->p_filesz, (uint64_t)LARGEST_NOTES));
+    struct bytes bytes = elf_image_read(image, where->p_offset, MIN(where->p_filesz, (uint64_t)LARGEST_NOTES));
     struct cursor notes = cursor_over(bytes, where->p_vaddr);
     for (struct elf_note note; next_note(&notes, where->p_align, &note);)
         if (note_is(&note, owner, type)) {
@@ -45,7 +45,7 @@ static struct cursor note_in(struct image *image, const Elf64_Phdr *where, const
 }
 
 /* Sections come first because the program headers of a debug file describe another file's layout. */
-struct cursor image_note(struct image *image, const char *owner, uint32_t type)
+struct cursor elf_image_note(struct elf_image *image, const char *owner, uint32_t type)
 {
     struct cursor found = {0};
     vec_each (section, &image->sections) {

@@ -92,7 +92,7 @@ static struct place read_value(const struct unit *unit, struct cursor *in)
     if (operation == DW_OP_addr)
         return (struct place){PLACE_ADDRESS, cursor_unsigned(in, 8)};
     if (operation == DW_OP_addrx || operation == DW_OP_GNU_addr_index)
-        return (struct place){PLACE_ADDRESS, indexed_address(unit, cursor_uleb(in))};
+        return (struct place){PLACE_ADDRESS, debug_indexed_address(unit, cursor_uleb(in))};
     if (operation == DW_OP_GNU_parameter_ref && cursor_skip(in, 4))
         return (struct place){.kind = PLACE_OPTIMISED_OUT};
     if (operation == DW_OP_entry_value || operation == DW_OP_GNU_entry_value) {
@@ -150,7 +150,7 @@ struct place place_at_entry(struct elf_file *file, struct dwarf_function *functi
     struct bytes expression;
     if (dwarf_formblock(&attribute, &block) == 0)
         expression = (struct bytes){block.data, block.length};
-    else if (!location_at(file, function->unit, &attribute, function->entry, &expression))
+    else if (!debug_location_at(file, function->unit, &attribute, function->entry, &expression))
         return (struct place){0};
     struct cursor in = cursor_over(expression, 0);
     struct place place = read_place(file, function, &in);

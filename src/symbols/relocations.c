@@ -7,7 +7,7 @@ static void bind_symbol(struct elf_file *file, const Elf64_Rela *entry, struct r
     const struct dynamic *dynamic = dynamic_symbols(file);
     Elf64_Sym symbol;
     if (!table_entry(dynamic->symbols, ELF64_R_SYM(entry->r_info), &symbol, sizeof symbol)) {
-        problem(&file->problems, "a relocation of %s names a symbol that it does not have", file->facts.path);
+        add_problem(&file->problems, "a relocation of %s names a symbol that it does not have", file->facts.path);
         return;
     }
     const char *name = table_string(dynamic->strings, symbol.st_name);
@@ -22,7 +22,7 @@ static struct bytes read_table(struct elf_file *file, uint64_t address, uint64_t
 {
     struct bytes table = elf_table(file, address, size);
     if (table.size != size)
-        problem(&file->problems, "a relocation table of %s is damaged", file->facts.path);
+        add_problem(&file->problems, "a relocation table of %s is damaged", file->facts.path);
     return table;
 }
 
@@ -75,7 +75,7 @@ static void add_packed(struct elf_file *file, uint64_t address, uint64_t size)
                 sound = add_packed_slot(file, next, &lowest);
     }
     if (!sound)
-        problem(&file->problems, "the packed relocations of %s are damaged", file->facts.path);
+        add_problem(&file->problems, "the packed relocations of %s are damaged", file->facts.path);
 }
 
 const relocation_vec *elf_relocations(struct elf_file *file)

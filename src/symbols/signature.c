@@ -97,14 +97,14 @@ static void read_parameters(struct elf_file *file, struct dwarf_function *functi
     signature->parameters = parameters;
     vec_each (die, &declared->dies) {
         struct parameter parameter = {.name = die_string(die, DW_AT_name),
-                                      .type = type_of(file, die),
+                                      .type = debug_type_of(file, die),
                                       .artificial = die_flag(die, DW_AT_artificial)};
         Dwarf_Die *own = counterpart(die, concrete);
         if (!own && is_optional(&parameter))
             continue;
         if (parameter.type.kind == TYPE_VOID)
             parameter.type = (struct value_type){.kind = TYPE_OTHER, .alignment = 1};
-        parameter.type.name = type_name_of(file, die, language_of(function->unit) == LANGUAGE_C);
+        parameter.type.name = debug_type_name_of(file, die, language_of(function->unit) == LANGUAGE_C);
         /* Compilers disagree on whether such a location is the object's or the hidden pointer's. */
         if (!parameter.type.by_reference)
             parameter.place = own ? place_at_entry(file, function, own) : (struct place){.kind = PLACE_OPTIMISED_OUT};
@@ -175,8 +175,8 @@ static struct signature *read_signature(struct elf_file *file, struct dwarf_func
         return NULL;
 
     struct signature *signature = arena_allocate(&file->arena, sizeof *signature);
-    signature->result = type_of(file, &function->die);
-    signature->result.name = type_name_of(file, &function->die, language_of(function->unit) == LANGUAGE_C);
+    signature->result = debug_type_of(file, &function->die);
+    signature->result.name = debug_type_name_of(file, &function->die, language_of(function->unit) == LANGUAGE_C);
     signature->variadic = declared.variadic || concrete.variadic;
     read_parameters(file, function, covers(&declared, &concrete) ? &declared : &concrete, &concrete, signature);
     signature->follows_abi = follows_abi(file, function, signature);
@@ -185,7 +185,7 @@ static struct signature *read_signature(struct elf_file *file, struct dwarf_func
 
 const struct signature *elf_signature_at(struct elf_file *file, uint64_t address)
 {
-    struct dwarf_function *function = function_at(file, address);
+    struct dwarf_function *function = debug_function_at(file, address);
     if (!function || function->entry != address)
         return NULL;
     if (first_use(&function->have_signature))

@@ -27,7 +27,7 @@ struct error *elf_require_dwarf(struct elf_file *file)
         error_remedy(error, "%s", *sentence);
     error_remedy(error, "build it with -g, or install its debug package (NAME-dbgsym or NAME-debuginfo)");
     if (debug_link_name(file) && !file->debug_image)
-        error_remedy(error, "or put %s in %s/", debug_link_name(file), image_directory(file, file->image));
+        error_remedy(error, "or put %s in %s/", debug_link_name(file), elf_image_directory(file, file->image));
     if (facts->build_id && !debuginfod_wanted())
         error_remedy(error, "or set DEBUGINFOD_URLS to a server that has build id %s", facts->build_id);
     return error;
@@ -71,7 +71,7 @@ static const char *whole_path(struct elf_file *file, Dwarf_Die *head, const char
 
 struct source_line elf_line_at(struct elf_file *file, uint64_t address)
 {
-    struct unit *unit = unit_at(file, address);
+    struct unit *unit = debug_unit_at(file, address);
     if (!unit || !dwarf_hasattr(&unit->head, DW_AT_stmt_list))
         return (struct source_line){0};
     Dwarf_Lines *lines;
@@ -108,7 +108,7 @@ static const char *declaring_file(struct elf_file *file, struct dwarf_function *
 
 struct source_line elf_definition_at(struct elf_file *file, uint64_t address)
 {
-    struct dwarf_function *function = function_at(file, address);
+    struct dwarf_function *function = debug_function_at(file, address);
     if (function) {
         struct source_line found = {declaring_file(file, function), die_number(&function->die, DW_AT_decl_line, 0)};
         if (found.file && found.line)

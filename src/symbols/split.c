@@ -23,22 +23,23 @@ static bool find_twin(struct unit *unit)
 
 void close_unit_body(struct unit *unit)
 {
-    struct image *image = unit->dwo.image;
+    struct elf_image *image = unit->dwo.image;
     dwarf_part_deinit(&unit->dwo);
-    image_close(image);
+    elf_image_close(image);
 }
 
 static bool try_dwo(struct elf_file *file, struct unit *unit, const char *root, const char *directory, const char *name)
 {
     AUTO_FREE char *path = *name == '/' ? duplicate(name) : format_string("%s/%s", directory, name);
-    struct image *image = open_image_in_root(file, root, path);
+    struct elf_image *image = open_image_in_root(file, root, path);
     if (!image)
         return false;
     unit->dwo = (struct dwarf_part){.image = image, .split = true};
     dwarf_part_init(&unit->dwo);
     if (!find_twin(unit)) {
-        problem(&file->problems, "the split DWARF file %s is not used: it is damaged, or from another build than %s",
-                image->path, file->facts.path);
+        add_problem(&file->problems,
+                    "the split DWARF file %s is not used: it is damaged, or from another build than %s", image->path,
+                    file->facts.path);
         close_unit_body(unit);
         return false;
     }
@@ -59,11 +60,11 @@ void find_unit_body(struct elf_file *file, struct unit *unit)
         unit->part = unit->main;
         return;
     }
-    const struct image *debug = unit->main->image;
-    const char *built_in = die_string(&unit->head, DW_AT_comp_dir), *beside = image_directory(file, debug);
+    const struct elf_image *debug = unit->main->image;
+    const char *built_in = die_string(&unit->head, DW_AT_comp_dir), *beside = elf_image_directory(file, debug);
     if ((built_in && *built_in == '/' && try_dwo(file, unit, file->root, built_in, name)) ||
         try_dwo(file, unit, debug->root, beside, name) || try_dwo(file, unit, debug->root, beside, path_name(name)))
         return;
-    problem(&file->problems, "the split DWARF file %s, which holds part of the debug information of %s, is missing",
-            name, file->facts.path);
+    add_problem(&file->problems, "the split DWARF file %s, which holds part of the debug information of %s, is missing",
+                name, file->facts.path);
 }

@@ -10,7 +10,7 @@ enum {
 };
 
 struct table {
-    struct image *image;
+    struct elf_image *image;
     struct bytes entries, strings;
     size_t count;
     bool dynamic;
@@ -75,7 +75,7 @@ static void add_table(struct elf_file *file, const struct table *table)
             continue;
         size_t length = strchrnul(symbol.name, '@') - symbol.name;
         if (entry.st_name >= table->strings.size || length > name_budget)
-            problem(&file->problems, "the symbol names of %s are damaged", table->image->path);
+            add_problem(&file->problems, "the symbol names of %s are damaged", table->image->path);
         if (length > name_budget)
             return;
         name_budget -= length;
@@ -121,9 +121,9 @@ static void add_dynsym(struct elf_file *file)
     map_deinit(&table.version_names);
 }
 
-static void add_symtab(struct elf_file *file, struct image *image)
+static void add_symtab(struct elf_file *file, struct elf_image *image)
 {
-    struct section *section = image ? image_section_of_type(image, SHT_SYMTAB) : NULL;
+    struct section *section = image ? elf_image_section_of_type(image, SHT_SYMTAB) : NULL;
     if (!section)
         return;
     struct table table = {.image = image, .entries = section_content(image, section)};
@@ -215,9 +215,9 @@ const symbol_vec *elf_symbols(struct elf_file *file)
     elf_code_areas(file);
     add_dynsym(file);
     add_symtab(file, file->image);
-    struct image *debug = debug_image_for_symbols(file);
+    struct elf_image *debug = debug_image_for_symbols(file);
     add_symtab(file, debug);
-    if (!debug || !image_section_of_type(debug, SHT_SYMTAB))
+    if (!debug || !elf_image_section_of_type(debug, SHT_SYMTAB))
         add_symtab(file, mini_debug_image(file));
     merge(&file->symbols);
     return &file->symbols;

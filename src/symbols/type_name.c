@@ -84,7 +84,7 @@ static const char *spell(struct arena *arena, Dwarf_Die *owner, bool tagged, uns
     return *keyword(tag) ? arena_format(arena, "%s{...}", keyword(tag)) : "?";
 }
 
-const char *type_name_of(struct elf_file *file, Dwarf_Die *owner, bool tagged)
+const char *debug_type_name_of(struct elf_file *file, Dwarf_Die *owner, bool tagged)
 {
     return spell(&file->arena, owner, tagged, 0);
 }

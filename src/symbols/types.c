@@ -293,7 +293,7 @@ static struct value_type reduce(struct elf_file *file, Dwarf_Die *owner, unsigne
     return *type;
 }
 
-struct value_type type_of(struct elf_file *file, Dwarf_Die *owner)
+struct value_type debug_type_of(struct elf_file *file, Dwarf_Die *owner)
 {
     return reduce(file, owner, 0);
 }

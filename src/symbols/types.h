@@ -5,9 +5,9 @@
 #include "symbols/units.h"
 
 /* The type of a parameter, or of a function's result. It has no name yet. */
-struct value_type type_of(struct elf_file *file, Dwarf_Die *owner);
+struct value_type debug_type_of(struct elf_file *file, Dwarf_Die *owner);
 /* Its name, with "struct", "union" or "enum" before a tag if `tagged`. Belongs to the file. */
-const char *type_name_of(struct elf_file *file, Dwarf_Die *owner, bool tagged);
+const char *debug_type_name_of(struct elf_file *file, Dwarf_Die *owner, bool tagged);
 
 /* The entry of that type, behind any typedefs and qualifiers. Gives its tag; 0 for void; -1 if it cannot be read. */
 int bare_type_of(Dwarf_Die *owner, Dwarf_Die *type);

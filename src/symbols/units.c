@@ -14,7 +14,7 @@ enum {
 
 void dwarf_damaged(struct elf_file *file)
 {
-    problem(&file->problems, "the DWARF of %s is damaged", file->facts.path);
+    add_problem(&file->problems, "the DWARF of %s is damaged", file->facts.path);
 }
 
 static bool is_code(struct elf_file *file, struct span span)
@@ -66,7 +66,7 @@ static void index_units(struct elf_file *file)
     info->ranges.count = kept;
 }
 
-static void open_dwarf(struct elf_file *file, struct image *image)
+static void open_dwarf(struct elf_file *file, struct elf_image *image)
 {
     struct debug_info *info = file->debug_info = NEW(struct debug_info);
     info->main.image = image;
@@ -85,7 +85,7 @@ static void open_dwarf(struct elf_file *file, struct image *image)
 struct debug_info *debug_info(struct elf_file *file)
 {
     if (first_use(&file->have.debug_info)) {
-        struct image *image = debug_image_for_dwarf(file);
+        struct elf_image *image = debug_image_for_dwarf(file);
         if (image)
             open_dwarf(file, image);
     }
@@ -100,10 +100,10 @@ void debug_info_destroy(struct debug_info *info)
         map_deinit(&(*unit)->functions);
         close_unit_body(*unit);
     }
-    struct image *shared = info->shared.image;
+    struct elf_image *shared = info->shared.image;
     dwarf_part_deinit(&info->main);
     dwarf_part_deinit(&info->shared);
-    image_close(shared);
+    elf_image_close(shared);
     vec_free(&info->units);
     vec_free(&info->ranges);
     map_deinit(&info->paths);
@@ -111,7 +111,7 @@ void debug_info_destroy(struct debug_info *info)
     free(info);
 }
 
-struct unit *unit_at(struct elf_file *file, uint64_t address)
+struct unit *debug_unit_at(struct elf_file *file, uint64_t address)
 {
     struct debug_info *info = debug_info(file);
     const struct unit_range *range = info ? vec_find_range(&info->ranges, address) : NULL;
@@ -152,9 +152,9 @@ static void index_children(struct elf_file *file, struct unit *unit, Dwarf_Die *
     }
 }
 
-struct dwarf_function *function_at(struct elf_file *file, uint64_t address)
+struct dwarf_function *debug_function_at(struct elf_file *file, uint64_t address)
 {
-    struct unit *unit = unit_at(file, address);
+    struct unit *unit = debug_unit_at(file, address);
     if (unit && first_use(&unit->indexed)) {
         find_unit_body(file, unit);
         file->debug_info->budget += unit->dwo.copy.count;

@@ -46,9 +46,9 @@ struct debug_info *debug_info(struct elf_file *file);
 void debug_info_destroy(struct debug_info *info);
 
 /* These give NULL if there is none. */
-struct unit *unit_at(struct elf_file *file, uint64_t address);
+struct unit *debug_unit_at(struct elf_file *file, uint64_t address);
 /* The function of which a piece, hot or cold, starts at `address`. */
-struct dwarf_function *function_at(struct elf_file *file, uint64_t address);
+struct dwarf_function *debug_function_at(struct elf_file *file, uint64_t address);
 
 /* Notes as a problem that the DWARF is damaged. */
 void dwarf_damaged(struct elf_file *file);

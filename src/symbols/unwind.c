@@ -15,7 +15,7 @@ static struct eh_frame find_by_index(struct elf_file *file, const Elf64_Phdr *pr
     uint8_t table_encoding = cursor_unsigned(&index, 1);
     uint64_t start = read_encoded(&index, start_encoding), last = 0;
     if (version != 1 || index.bad) {
-        problem(&file->problems, "the unwind index of %s is damaged", file->facts.path);
+        add_problem(&file->problems, "the unwind index of %s is damaged", file->facts.path);
         return (struct eh_frame){0};
     }
     if (table_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4))
@@ -37,13 +37,13 @@ const struct eh_frame *elf_eh_frame(struct elf_file *file)
 {
     if (!first_use(&file->have.eh_frame))
         return &file->eh_frame;
-    const struct section *section = image_section(file->image, ".eh_frame");
+    const struct section *section = elf_image_section(file->image, ".eh_frame");
     const Elf64_Phdr *index = elf_program_header(file, PT_GNU_EH_FRAME);
     if (section) {
         uint64_t address = section->header.sh_addr;
         file->eh_frame = (struct eh_frame){elf_table(file, address, section->header.sh_size), address};
         if (file->eh_frame.bytes.size != section->header.sh_size)
-            problem(&file->problems, "section .eh_frame of %s lies outside its segment", file->facts.path);
+            add_problem(&file->problems, "section .eh_frame of %s lies outside its segment", file->facts.path);
     }
     if (!file->eh_frame.bytes.size && index && index->p_filesz)
         file->eh_frame = find_by_index(file, index);
@@ -53,7 +53,7 @@ const struct eh_frame *elf_eh_frame(struct elf_file *file)
 const fde_vec *elf_fdes(struct elf_file *file)
 {
     if (first_use(&file->have.fdes) && !eh_frame_fdes(elf_eh_frame(file), &file->fdes))
-        problem(&file->problems, "the unwind table (.eh_frame) of %s is damaged", file->facts.path);
+        add_problem(&file->problems, "the unwind table (.eh_frame) of %s is damaged", file->facts.path);
     return &file->fdes;
 }
 
@@ -69,7 +69,7 @@ struct cfa_rule fde_cfa_at(struct elf_file *file, const struct fde *fde, uint64_
     file->cfi_offset = fde->offset;
     while (address >= cfi->end)
         if (!cfi_next_row(cfi)) {
-            problem(&file->problems, "the unwind table (.eh_frame) of %s is damaged", file->facts.path);
+            add_problem(&file->problems, "the unwind table (.eh_frame) of %s is damaged", file->facts.path);
             return (struct cfa_rule){0};
         }
     const struct cfi_rule *cfa = &cfi->rules.cfa;
@@ -80,6 +80,6 @@ bool fde_landing_pads(struct elf_file *file, const struct fde *fde, u64_vec *pad
 {
     if (!fde->lsda || lsda_landing_pads(elf_cursor(file, fde->lsda), fde, pads))
         return true;
-    problem(&file->problems, "an exception table of %s is damaged", file->facts.path);
+    add_problem(&file->problems, "an exception table of %s is damaged", file->facts.path);
     return false;
 }

@@ -48,15 +48,15 @@ const usdt_note_vec *elf_usdt_notes(struct elf_file *file)
 {
     if (!first_use(&file->have.usdt_notes))
         return &file->usdt_notes;
-    const struct section *base = image_section(file->image, ".stapsdt.base");
-    struct image *image = file->image;
+    const struct section *base = elf_image_section(file->image, ".stapsdt.base");
+    struct elf_image *image = file->image;
     /* A thorough strip moves the notes to the debug file, but has to leave the base, which is loaded. */
-    if (base && !image_section(image, ".note.stapsdt"))
+    if (base && !elf_image_section(image, ".note.stapsdt"))
         image = debug_image_for_symbols(file) ?: image;
     vec_each (section, &image->sections)
         if (equal(section->name, ".note.stapsdt") &&
             !usdt_parse(section_content(image, section), base ? base->header.sh_addr : 0, &file->usdt_notes))
-            problem(&file->problems, "the USDT notes of %s are damaged", image->path);
+            add_problem(&file->problems, "the USDT notes of %s are damaged", image->path);
     vec_sort_by_key(&file->usdt_notes);
     return &file->usdt_notes;
 }
