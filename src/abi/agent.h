@@ -19,16 +19,22 @@ struct agent_config {
     uint64_t shared; /* the address of the shared memory */
     uint8_t follow;  /* children report too */
     uint8_t wait;    /* for room in a full ring */
+    uint8_t force;   /* stay on under a new seccomp filter */
     uint8_t cycles;  /* time is the processor's counter, not CLOCK_MONOTONIC */
 };
+
+/* Where glibc and musl keep the thread id in a thread's control block, which is also its pthread_t. */
+#define TID_OFFSETS 0x2d0, 0x30
 
 enum agent_handler {
     HANDLER_MARK, /* records the site, the time and the stack pointer */
     /* Also records the operands. Each whose bit is set in the detail points to a string, and after the operands come
      * those strings, each as a word of STRING_... flags plus its length, and then its bytes in whole words. */
     HANDLER_VALUES,
-    HANDLER_SPAWN, /* before a system call that may start a task; the operands are its number and first argument */
-    HANDLER_HELP,  /* asks sonde for the enum help_request in the detail, with the first operand if there is one */
+    /* Before a system call that may start a task or a program, or take away what probes need. The operands are its
+     * number and first three arguments. */
+    HANDLER_SYSCALL,
+    HANDLER_HELP, /* asks sonde for the enum help_request in the detail, with the first operand if there is one */
 };
 
 enum {

@@ -24,9 +24,10 @@ enum {
 
 /* Sites that the agent makes up. Those of probes start at FIRST_PROBE_SITE. */
 enum agent_site {
-    SITE_THREAD = 1, /* struct thread_record: the first record of every owner of a ring */
-    SITE_MOVED,      /* the class and index of the area in which the ring goes on */
-    SITE_LOST,       /* the ring's `lost`. The stack pointer is the highest of the events that were lost */
+    SITE_THREAD = 1,   /* struct thread_record: the first record of every owner of a ring */
+    SITE_MOVED,        /* the class and index of the area in which the ring goes on */
+    SITE_LOST,         /* the ring's `lost`. The stack pointer is the highest of the events that were lost */
+    SITE_SIGNAL_STACK, /* the address and size of the thread's new alternate stack for signals */
     FIRST_PROBE_SITE = 16,
 };
 

@@ -15,8 +15,10 @@ struct region_header {
     uint64_t magic;
     uint64_t module_start; /* where the module is mapped */
     uint64_t module_inode;
+    uint64_t shared; /* the shared memory that its agent uses */
     uint64_t patch_count;
     uint64_t edition; /* which set of probes it holds, for the sonde that made it */
+    uint64_t undone;  /* none of its patches is left */
 };
 
 /* Patches are written in this order, and undone in the opposite one, so a jump never leads to what is not there. */

@@ -44,7 +44,7 @@ enum help_request {
     HELP_EXEC,      /* the thread is about to run an exec */
     HELP_CANCEL,    /* it is about to cancel the thread whose handle is `help_value` */
     HELP_CANCELLED, /* it has done so */
-    HELP_KINDS,
+    HELP_SANDBOX,   /* it is about to forbid something that probes need */
 };
 
 struct shared_header {
@@ -53,9 +53,9 @@ struct shared_header {
     uint32_t owner;
     uint32_t owner_pid;
     uint64_t owner_start_time, owner_namespace;
-    uint32_t closed;      /* the trace is over */
-    uint32_t help_wanted; /* a bit for each request that sonde answers */
-    uint32_t no_room;     /* every ring belongs to a live thread, so waiting for one is of no use */
+    uint32_t closed; /* the trace is over */
+
+    uint32_t no_room; /* every ring belongs to a live thread, so waiting for one is of no use */
 
     CACHE_LINE uint32_t heartbeat;
     uint32_t stalled_at; /* one more than the heartbeat at which a wait was last given up */
@@ -84,6 +84,7 @@ struct gate {
     uint32_t lineage;    /* tells this process from the others that share the memory; never 0 */
     uint32_t pid;        /* in its own namespace */
     uint32_t fast_tries; /* how often the agent may still look for that offset */
+    uint32_t threaded;   /* the process has had more than one thread */
 };
 enum {
     FAST_TRIES = 2000

@@ -38,6 +38,11 @@ struct hit {
 
 /* hit.c */
 void agent_hit(uint32_t site, uint32_t handler, const uint64_t *operands, uint64_t sp);
+/* Waits until sonde has dealt with the request, if it is there to do so. */
+void ask_for_help(enum help_request request, uint64_t value);
+
+/* syscalls.c */
+void before_syscall(uint64_t number, const uint64_t *arguments);
 
 /* system.c */
 uint64_t monotonic_ns(void);
@@ -52,6 +57,7 @@ uint64_t read_safely(void *into, uint64_t address, uint64_t size);
 bool gate_is_open(void);
 /* Closes the gate, and returns false, if sonde has ended or died. */
 bool sonde_is_there(void);
+void close_gate(void);
 void wake_sonde(void);
 struct patience {
     uint32_t heartbeat;
@@ -64,7 +70,10 @@ bool wait_for_sonde(struct patience *patience, uint32_t *word, uint32_t value);
 /* The calling thread's ring, which it gets at its first hit. NULL if the thread is not to report, or, with `*homeless`
  * set, if there is no ring for it. */
 struct ring *own_ring(bool *homeless);
-void prepare_for_spawn(uint64_t number, uint64_t first_argument);
+/* Before a clone with these flags. */
+void prepare_for_spawn(uint64_t flags);
+/* Before the thread pointer changes, or comes to be shared. */
+void end_fast_path(void);
 
 /* ring.c */
 /* Writes a record of at most RECORD_MOST_WORDS words, or counts it as lost. */

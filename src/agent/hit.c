@@ -43,18 +43,16 @@ static void record(const struct hit *hit)
         ring_write(ring, hit->site, hit->sp, hit->operands, hit->operand_count);
 }
 
-static void ask_for_help(const struct hit *hit)
+void ask_for_help(enum help_request request, uint64_t value)
 {
-    if (!(LOAD(header()->help_wanted) >> hit->detail & 1))
-        return;
     bool missed = false;
     struct ring *ring = own_ring(&missed);
     if (ring) {
-        STORE(ring->help_value, hit->operand_count ? hit->operands[0] : 0);
-        STORE(ring->help, hit->detail);
+        STORE(ring->help_value, value);
+        STORE(ring->help, request);
         STORE(header()->help_asked, 1);
         struct patience patience = {0};
-        while (LOAD(ring->help) && wait_for_sonde(&patience, &ring->help, hit->detail))
+        while (LOAD(ring->help) && wait_for_sonde(&patience, &ring->help, request))
             continue;
         missed = EXCHANGE(ring->help, HELP_NONE) != HELP_NONE;
     }
@@ -73,11 +71,11 @@ void agent_hit(uint32_t site, uint32_t handler, const uint64_t *operands, uint64
     case HANDLER_VALUES:
         record(&hit);
         break;
-    case HANDLER_SPAWN:
-        prepare_for_spawn(operands[0], operands[1]);
+    case HANDLER_SYSCALL:
+        before_syscall(operands[0], operands + 1);
         break;
     case HANDLER_HELP:
-        ask_for_help(&hit);
+        ask_for_help(hit.detail, hit.operand_count ? operands[0] : 0);
         break;
     }
 }

@@ -12,6 +12,7 @@
 
 enum {
     RESERVE = 4 * RECORD_SLOT, /* always kept free, for the records that say "moved" and "lost" */
+    LARGEST_BATCH = 128 << 10, /* sonde is woken when so much has gathered */
     MOST_TRIES = 1000,         /* only noise in the ring can use these up */
 };
 
@@ -96,17 +97,18 @@ static bool make_room(struct ring *ring, uint64_t size)
     uint64_t used = head - tail, wanted = losing ? capacity / 2 : size;
     if (!sonde_is_there())
         return false;
-    if (used >= capacity / 8 && LOAD(header()->asleep))
-        wake_sonde();
-    if (used + size > capacity / 2 && (move_to(ring, AREA_MEDIUM) || move_to(ring, AREA_LARGE)))
+    if (used + size > capacity / 4 && (move_to(ring, AREA_MEDIUM) || move_to(ring, AREA_LARGE)))
         return true;
+    uint64_t batch = capacity / 4 < LARGEST_BATCH ? capacity / 4 : LARGEST_BATCH;
+    if (used >= batch && LOAD(header()->asleep))
+        wake_sonde();
     if (used + wanted + RESERVE > capacity)
         return await_reader(ring, tail);
     if (losing) {
         tell_losses(ring);
         return true;
     }
-    uint64_t end = tail + capacity - RESERVE, step = head + size + capacity / 8;
+    uint64_t end = tail + capacity - RESERVE, step = head + size + batch / 2;
     STORE(ring->limit, step < end ? step : end);
     return true;
 }
@@ -131,5 +133,6 @@ void ring_write(struct ring *ring, uint32_t site, uint64_t sp, const uint64_t *w
             break;
         }
     }
-    count_loss(ring, sp);
+    if (LOAD(gate()->state) == GATE_OPEN) /* else the trace has ended before this event */
+        count_loss(ring, sp);
 }

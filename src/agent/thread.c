@@ -158,16 +158,20 @@ struct ring *own_ring(bool *homeless)
     return ring;
 }
 
-void prepare_for_spawn(uint64_t number, uint64_t first_argument)
+void end_fast_path(void)
 {
-    uint64_t flags = number == SYS_vfork ? CLONE_VM | CLONE_VFORK : first_argument;
-    if (number == SYS_clone3 && !read_safely(&flags, first_argument, sizeof flags))
-        flags = CLONE_VM;
+    EXCHANGE(gate()->fast_tries, 0);
+    STORE(gate()->fast_key, 0);
+}
+
+void prepare_for_spawn(uint64_t flags)
+{
+    if (flags & CLONE_THREAD)
+        STORE(gate()->threaded, 1);
     if (!(flags & CLONE_VM) || (flags & CLONE_SETTLS))
         return;
     if (!(flags & CLONE_VFORK)) {
-        EXCHANGE(gate()->fast_tries, 0);
-        STORE(gate()->fast_key, 0);
+        end_fast_path();
         return;
     }
     int index = find_ring((uint64_t)gate()->lineage << 32 | system_call(SYS_gettid, 0, 0, 0, 0, 0, 0));

@@ -4,12 +4,17 @@
 
 #include "agent/agent.h"
 
+void close_gate(void)
+{
+    STORE(gate()->state, GATE_CLOSED);
+    STORE(gate()->fast_key, 0);
+}
+
 bool sonde_is_there(void)
 {
     if (!LOAD(header()->closed) && !(LOAD(header()->owner) & FUTEX_OWNER_DIED))
         return LOAD(gate()->state) != GATE_CLOSED;
-    STORE(gate()->state, GATE_CLOSED);
-    STORE(gate()->fast_key, 0);
+    close_gate();
     return false;
 }
 

@@ -6,9 +6,6 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
-/* Where glibc and musl keep the thread id in the control block that the thread pointer leads to. */
-#define TID_OFFSETS 0x2d0, 0x30
-
 /* Gives a negative errno value on failure. */
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -30,6 +27,16 @@ static inline uint64_t read_thread_pointer(void)
     uint64_t pointer = 0;
     system_call(SYS_arch_prctl, ARCH_GET_FS, (long)&pointer, 0, 0, 0, 0);
     return pointer;
+}
+
+static inline bool sets_thread_pointer(uint64_t number, const uint64_t *arguments)
+{
+    return number == SYS_arch_prctl && arguments[0] == ARCH_SET_FS;
+}
+
+static inline bool enables_shadow_stack(uint64_t number, const uint64_t *arguments)
+{
+    return number == SYS_arch_prctl && arguments[0] == 0x5001; /* ARCH_SHSTK_ENABLE */
 }
 
 static inline uint32_t read_control_block(uint64_t offset)

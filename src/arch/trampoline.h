@@ -35,6 +35,7 @@ struct operand {
 struct operand arch_argument(unsigned index);
 struct operand arch_result(void);
 struct operand arch_return_address(void);
+struct operand arch_syscall_operand(void); /* its number */
 struct operand arch_syscall_argument(unsigned index);
 
 /* What a probe does: see abi/agent.h. */

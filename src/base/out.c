@@ -43,7 +43,7 @@ void out_flush(struct out *out)
         else if (errno != EINTR)
             out->failure = errno;
         if (done < out->text.count && out->on_blocked)
-            out->on_blocked(out->context);
+            out->on_blocked(out->context, written > 0);
     }
     out->text.count = 0;
 }

@@ -14,7 +14,7 @@ struct out {
     bool stale;  /* the file still holds what it held before it was opened */
     bool created;
     /* If set, called whenever a signal interrupts a write that is blocked. It must not write to the stream. */
-    void (*on_blocked)(void *context);
+    void (*on_blocked)(void *context, bool progress);
     void *context;
 };
 

@@ -4,8 +4,7 @@
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
-    &doctor_command,
-    NULL,
+    &calls_command, &list_command, &doctor_command, &clean_command, NULL,
 };
 
 static struct error *print(const struct text *text)

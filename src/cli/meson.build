@@ -1,1 +1,1 @@
-cli_sources = files('doctor.c', 'help.c', 'options.c')
+cli_sources = files('calls.c', 'clean.c', 'common.c', 'doctor.c', 'help.c', 'list.c', 'options.c', 'tracing.c')

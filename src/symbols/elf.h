@@ -84,6 +84,7 @@ struct relocation {
     uint64_t target;  /* the address in this file that it gets, unless another file overrides `name`; or 0 */
     const char *name; /* the symbol that it is bound to, or NULL */
     bool ifunc;       /* `target` is a resolver, and the slot gets its result */
+    bool linkage;     /* the slot is the linker's own, in the GOT, and not a variable that the program may change */
 };
 typedef VEC(struct relocation) relocation_vec;
 /* By slot. Packed (RELR) relocations are included, and so are a static program's. */

@@ -42,8 +42,16 @@ static void add_plain(struct elf_file *file, uint64_t address, uint64_t size)
         } else {
             continue;
         }
+        relocation.linkage = type == R_X86_64_GLOB_DAT || type == R_X86_64_JUMP_SLOT || type == R_X86_64_IRELATIVE;
         vec_push(&file->relocations, relocation);
     }
+}
+
+static void mark_linkage(struct elf_file *file)
+{
+    const struct section *got = elf_image_section(file->image, ".got");
+    vec_each (relocation, &file->relocations)
+        relocation->linkage |= got && relocation->slot - got->header.sh_addr < got->header.sh_size;
 }
 
 /* A packed relocation's target is the word that the file has in its slot. Slots rise, which bounds their number. */
@@ -101,5 +109,6 @@ const relocation_vec *elf_relocations(struct elf_file *file)
         if (!kept || relocations->items[kept - 1].slot != relocation->slot)
             relocations->items[kept++] = *relocation;
     relocations->count = kept;
+    mark_linkage(file);
     return relocations;
 }

@@ -30,6 +30,7 @@ struct errand {
     struct error *(*job)(void *context);
     void *context;
     bool own_process;
+    pid_t caller;
     bool done;
     struct error *result;
 };
@@ -89,7 +90,9 @@ static int keeper(void *argument)
     if (errand->own_process)
         setsid();
     start_ticks();
-    errand->result = errand->job(errand->context);
+    /* If sonde is dead already, its user may have moved on to what comes after it. */
+    if (!errand->own_process || getppid() == errand->caller)
+        errand->result = errand->job(errand->context);
     errand->done = true;
     end_keeper();
     return 0;
@@ -135,7 +138,8 @@ static struct error *run_errand(struct errand *errand)
 
 struct error *hold_run(struct error *(*job)(void *context), void *context)
 {
-    struct error *error = run_errand(&(struct errand){.job = job, .context = context, .own_process = true});
+    struct error *error =
+        run_errand(&(struct errand){.job = job, .context = context, .own_process = true, .caller = getpid()});
     if (!error || error->code != EPERM)
         return error;
     error_free(error);

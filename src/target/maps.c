@@ -1,9 +1,11 @@
 #include "target/maps.h"
 
+#include <errno.h>
 #include <sys/sysmacros.h>
 
 #include "arch/arch.h"
 #include "base/file.h"
+#include "target/status.h"
 
 /* start-end perms offset major:minor inode path */
 static bool parse_line(char *line, struct mapping *mapping)
@@ -46,6 +48,23 @@ struct error *maps_read(struct maps *maps, pid_t tid)
             vec_push(maps, mapping);
     }
     return NULL;
+}
+
+int maps_read_live(struct maps *maps, pid_t pid, pid_t *live_tid)
+{
+    struct error *error = maps_read(maps, *live_tid);
+    int code = error ? error->code : ESRCH;
+    error_free(error);
+    AUTO_VEC pid_vec tids = {0};
+    if (maps->count || failed(list_threads(pid, &tids)))
+        return maps->count ? 0 : ESRCH;
+    vec_each (tid, &tids) {
+        if (!failed(maps_read(maps, *tid)) && maps->count) {
+            *live_tid = *tid;
+            return 0;
+        }
+    }
+    return code == ENOENT ? ESRCH : code;
 }
 
 void maps_deinit(struct maps *maps)

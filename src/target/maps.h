@@ -23,6 +23,8 @@ struct maps {
 
 /* Replaces `maps` with those of the process that thread `tid` is in. A thread that has ended has none. */
 MUST_CHECK struct error *maps_read(struct maps *maps, pid_t tid);
+/* The same through `*live_tid`, or else through any thread of `pid` that has some. Returns 0 or an errno value. */
+int maps_read_live(struct maps *maps, pid_t pid, pid_t *live_tid);
 void maps_deinit(struct maps *maps);
 
 static inline const struct mapping *maps_find(const struct maps *maps, uint64_t address)

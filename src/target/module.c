@@ -9,7 +9,7 @@
 #include "arch/arch.h"
 #include "base/file.h"
 #include "base/map.h"
-#include "target/image.h"
+#include "target/rebuild.h"
 
 /* Opens a regular file without the side effects that opening a device or a FIFO has. */
 static int open_regular(const char *path, struct stat *status)
@@ -73,7 +73,7 @@ static struct error *open_elf(const struct process *process, const struct mappin
             return NULL;
         elf_close(TAKE(*elf));
     }
-    TRY(error_prefix(image_from_memory(process, first->start, &fd), "the mapped %s cannot be opened", first->path));
+    TRY(error_prefix(rebuild_elf(process, first->start, &fd), "the mapped %s cannot be opened", first->path));
     return elf_open_fd(fd, first->path, root, elf);
 }
 
@@ -149,6 +149,47 @@ void process_modules(const struct process *process, module_cache *cache, module_
         }
         if (!module.file->elf || is_laid_out(process, module.file->elf, module.bias))
             vec_push(modules, module);
+    }
+}
+
+static void add_differences(const uint8_t *one, const uint8_t *other, struct span span, span_vec *differences)
+{
+    if (memcmp(one, other, span.end - span.start) == 0)
+        return;
+    for (uint64_t at = span.start; at < span.end; at++) {
+        if (one[at - span.start] == other[at - span.start])
+            continue;
+        if (differences->count && vec_last(differences)->end == at)
+            vec_last(differences)->end++;
+        else
+            vec_push(differences, (struct span){at, at + 1});
+    }
+}
+
+void module_foreign_code(const struct process *process, const struct module *module,
+                         void (*restore)(void *context, struct span span, uint8_t *bytes), void *context,
+                         span_vec *foreign)
+{
+    enum {
+        CHUNK = 256 << 10
+    };
+    AUTO_FREE uint8_t *mapped = allocate(CHUNK, 1);
+    vec_each (area, elf_code_areas(module->file->elf)) {
+        for (uint64_t at = area->start; at < area->end; at = ROUND_DOWN(at, CHUNK) + CHUNK) {
+            struct span span = {at, MIN(area->end, ROUND_DOWN(at, CHUNK) + CHUNK)};
+            size_t available;
+            const uint8_t *own = elf_bytes(module->file->elf, at, &available);
+            const struct mapping *mapping = maps_find(&process->maps, at + module->bias);
+            /* A write to a shared mapping would change the file, and every process that has it. */
+            if (!own || !mapping || mapping->shared ||
+                !process_read(process, at + module->bias, mapped, span.end - at)) {
+                vec_push(foreign, span);
+                continue;
+            }
+            if (restore)
+                restore(context, (struct span){at + module->bias, span.end + module->bias}, mapped);
+            add_differences(own, mapped, span, foreign);
+        }
     }
 }
 

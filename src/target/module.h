@@ -27,6 +27,12 @@ struct module {
 };
 typedef VEC(struct module) module_vec;
 
+/* Appends the module's code that is not what its file holds, in the file's addresses. `restore`, if not NULL, first
+ * takes sonde's own changes out of each piece of the code that was read. */
+void module_foreign_code(const struct process *process, const struct module *module,
+                         void (*restore)(void *context, struct span span, uint8_t *bytes), void *context,
+                         span_vec *foreign);
+
 /* Replaces `modules` with those in the process's current `maps`, by address. The file that is mapped is used, never a
  * namesake: if it has been deleted or replaced, and cannot be reached, it is rebuilt from the process's memory. */
 void process_modules(const struct process *process, module_cache *cache, module_vec *modules);

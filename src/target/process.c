@@ -11,27 +11,9 @@
 #include "target/access.h"
 #include "target/status.h"
 
-/* Reads the maps through any thread that has some. */
-static int read_live_maps(pid_t pid, pid_t *live_tid, struct maps *maps)
-{
-    struct error *error = maps_read(maps, *live_tid);
-    int code = error ? error->code : ESRCH;
-    error_free(error);
-    AUTO_VEC pid_vec tids = {0};
-    if (maps->count || failed(list_threads(pid, &tids)))
-        return maps->count ? 0 : ESRCH;
-    vec_each (tid, &tids) {
-        if (!failed(maps_read(maps, *tid)) && maps->count) {
-            *live_tid = *tid;
-            return 0;
-        }
-    }
-    return code == ENOENT ? ESRCH : code;
-}
-
 struct error *process_refresh(struct process *process)
 {
-    int code = read_live_maps(process->pid, &process->live_tid, &process->maps);
+    int code = maps_read_live(&process->maps, process->pid, &process->live_tid);
     return code ? access_explain(process->pid, code) : NULL;
 }
 
@@ -89,11 +71,16 @@ enum process_fate process_fate(const struct process *process)
         return PROCESS_LIVES;
     CLEANUP(maps_deinit) struct maps maps = {0};
     pid_t tid = process->pid;
-    return read_live_maps(process->pid, &tid, &maps) == ESRCH ? PROCESS_ENDED : PROCESS_REPLACED;
+    return maps_read_live(&maps, process->pid, &tid) == ESRCH ? PROCESS_ENDED : PROCESS_REPLACED;
+}
+
+bool processes_share_memory(pid_t one, pid_t other)
+{
+    return syscall(SYS_kcmp, one, other, KCMP_VM, 0, 0) == 0;
 }
 
 bool process_borrows_memory(pid_t pid)
 {
     struct task_status status;
-    return !failed(status_read_brief(pid, 0, &status)) && syscall(SYS_kcmp, pid, status.ppid, KCMP_VM, 0, 0) == 0;
+    return !failed(status_read_brief(pid, 0, &status)) && processes_share_memory(pid, status.ppid);
 }

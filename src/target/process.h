@@ -31,5 +31,6 @@ enum process_fate {
 };
 enum process_fate process_fate(const struct process *process);
 
+bool processes_share_memory(pid_t one, pid_t other);
 /* Whether it runs in its parent's memory, as a vfork child does. */
 bool process_borrows_memory(pid_t pid);

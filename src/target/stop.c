@@ -172,9 +172,22 @@ static struct error *list_new_threads(pid_t pid, struct map *seen, pid_vec *tids
     return NULL;
 }
 
+/* Leaves in `children` those that run in the process's memory. */
+static void keep_lodgers(const struct process *process, pid_vec *children)
+{
+    size_t kept = 0;
+    vec_each (child, children)
+        if (processes_share_memory(process->live_tid, *child))
+            children->items[kept++] = *child;
+    children->count = kept;
+}
+
 struct error *stop_all(struct stop *stop, struct process *process)
 {
     *stop = (struct stop){.process = process};
+    AUTO_VEC pid_vec lodgers = {0};
+    error_free(list_children(process->pid, &lodgers));
+    keep_lodgers(process, &lodgers);
     CLEANUP(map_deinit) struct map seen = {0};
     AUTO_VEC pid_vec tids = {0};
     /* Only a thread that runs can start another. A listing can skip a thread while others end, so the last one is
@@ -182,10 +195,14 @@ struct error *stop_all(struct stop *stop, struct process *process)
     for (;;) {
         TRY(list_new_threads(process->pid, &seen, &tids));
         if (!tids.count)
-            return finish_stop(stop);
+            break;
         stop->began_ns = stop->began_ns ? stop->began_ns : now_ns();
         TRY(stop_threads(stop, &tids));
     }
+    /* A thread stops only after its vfork child has left. Any other child in this memory is as good as a thread. */
+    keep_lodgers(process, &lodgers);
+    TRY(stop_threads(stop, &lodgers));
+    return finish_stop(stop);
 }
 
 struct error *stop_one(struct stop *stop, struct process *process, pid_t tid)

@@ -87,8 +87,9 @@ TEST(a_full_disk_is_reported_at_the_end)
     assert_fails_with(out_close(&out), "cannot write /dev/full: No space left");
 }
 
-static void empty_the_pipe(void *context)
+static void empty_the_pipe(void *context, bool progress)
 {
+    (void)progress;
     int *reader = context;
     char bytes[4096];
     for (ssize_t got; (got = read(reader[0], bytes, sizeof bytes)) > 0;)
@@ -106,7 +107,7 @@ TEST(a_partial_write_is_continued)
     struct out out = {.fd = ends[1], .on_blocked = empty_the_pipe, .context = reader};
     text_add_repeated(&out.text, 'x', SIZE);
     assert_succeeds(out_close(&out));
-    empty_the_pipe(reader);
+    empty_the_pipe(reader, true);
     assert_int_equal(reader[1], SIZE);
     close(ends[0]);
     close(ends[1]);

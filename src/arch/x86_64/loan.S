@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 
     .section .rodata
-    .globl loan_opens, loan_plain, loan_closes, loan_end
+    .globl loan_opens, loan_plain, loan_closes, loan_stub_end
 loan_opens:
     syscall
     mov %rax, (%rsp)
@@ -33,6 +33,6 @@ loan_closes:
     pop %rcx
     pop %r11
     ret $128                        /* back over the red zone */
-loan_end:
+loan_stub_end:
 
     .section .note.GNU-stack, "", @progbits

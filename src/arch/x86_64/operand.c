@@ -25,6 +25,11 @@ struct operand arch_return_address(void)
     return (struct operand){OPERAND_STACK, 0};
 }
 
+struct operand arch_syscall_operand(void)
+{
+    return (struct operand){OPERAND_REGISTER, DWARF_RAX};
+}
+
 struct operand arch_syscall_argument(unsigned index)
 {
     return index == 3 ? (struct operand){OPERAND_REGISTER, DWARF_R10} : arch_argument(index);

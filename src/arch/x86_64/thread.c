@@ -90,11 +90,11 @@ void arch_find_signal_frames(const uint8_t *stack, size_t size, uint64_t address
 }
 
 /* In loan.S. */
-extern const uint8_t loan_opens[], loan_plain[], loan_closes[], loan_end[];
+extern const uint8_t loan_opens[], loan_plain[], loan_closes[], loan_stub_end[];
 
 struct loan_stub arch_loan_stub(void)
 {
-    return (struct loan_stub){loan_opens, (uintptr_t)loan_end - (uintptr_t)loan_opens};
+    return (struct loan_stub){loan_opens, (uintptr_t)loan_stub_end - (uintptr_t)loan_opens};
 }
 
 /* The kernel restarts an interrupted call only from the registers that it stopped with, so the way home does it. */

@@ -5,4 +5,4 @@
 
 /* `start` is where the ELF header is mapped. `fd` gets a file that holds the loaded segments and no sections, so it
  * has the dynamic symbols, the unwind tables and the build id. */
-MUST_CHECK struct error *image_from_memory(const struct process *process, uint64_t start, int *fd);
+MUST_CHECK struct error *rebuild_elf(const struct process *process, uint64_t start, int *fd);

@@ -1,4 +1,4 @@
-#include "target/image.h"
+#include "target/rebuild.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -69,7 +69,7 @@ static bool read_segments(const struct process *process, struct image *image)
     return true;
 }
 
-struct error *image_from_memory(const struct process *process, uint64_t start, int *fd)
+struct error *rebuild_elf(const struct process *process, uint64_t start, int *fd)
 {
     struct image image = {.start = start};
     if (!read_headers(process, &image))

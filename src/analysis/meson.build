@@ -1,0 +1,1 @@
+sources += files('frames.c', 'histogram.c', 'stacks.c', 'summary.c', 'tree.c')

@@ -1,0 +1,32 @@
+/* What the numbers in events stand for. It only grows, and owns its strings. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vec.h"
+
+#define NO_FUNCTION UINT32_MAX
+
+struct traced_function {
+    const char *name;
+    const char *module;
+    const char *source; /* "file:line", if that was asked for and is known */
+    /* It has several implementations, as an IFUNC has, and one may hand a call on to another. */
+    bool has_variants;
+};
+
+struct refusal {
+    const char *name, *module;
+    const char *reason;
+    bool counted; /* only some of its exits are refused: its calls are counted, and some cannot be timed */
+};
+
+struct catalog {
+    VEC(struct traced_function) functions;
+    VEC(struct refusal) refusals;
+    struct arena arena;
+};
+
+/* These copy the strings. */
+uint32_t catalog_add_function(struct catalog *catalog, struct traced_function function);
+void catalog_add_refusal(struct catalog *catalog, struct refusal refusal);
+void catalog_deinit(struct catalog *catalog);

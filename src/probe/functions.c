@@ -1,0 +1,199 @@
+/* The provider of function entries and returns.
+ *
+ * Return addresses are never touched, so a return is seen at the function's exits. One that ends by jumping to
+ * another returns when that one does, so the other's exits are probed too, and so on. Where that cannot be done, the
+ * return is reported at the jump, as EVENT_JUMP_AWAY. */
+#include "base/text.h"
+#include "probe/provider.h"
+
+enum {
+    MOST_HELPERS = 20000
+};
+
+struct operands {
+    struct operand items[MOST_OPERANDS];
+    uint8_t count;
+};
+
+static struct handler_call call_with(const struct operands *operands)
+{
+    return (struct handler_call){.handler = operands->count ? HANDLER_VALUES : HANDLER_MARK,
+                                 .operand_count = operands->count,
+                                 .operands = operands->items};
+}
+
+const char *exit_refusal(struct probe_file *file, const struct function *function, const struct site *site)
+{
+    int64_t offset = (int64_t)(site->address - function->start);
+    return arena_format(&file->arena, "at its exit at %c0x%lx, %s", offset < 0 ? '-' : '+', labs(offset),
+                        site->refusal);
+}
+
+static void refuse(struct probe_set *set, const struct site_origin *origin, const char *reason, bool counted)
+{
+    const struct traced_function *entry = &set->catalog->functions.items[state_of(origin->file, origin->function)->id];
+    const char *name = entry->has_variants ? function_name(origin->file, origin->function, NULL) : entry->name;
+    catalog_add_refusal(set->catalog, (struct refusal){name, origin->file->name, reason, counted});
+    set->traced -= !counted && !entry->has_variants;
+}
+
+/* The function's exits, whose sites come right after the entry's, are left to serve those that jump to it. */
+static void entry_refused(struct probe_set *set, const struct site_origin *origin, const struct site *site)
+{
+    state_of(origin->file, origin->function)->entry_refused = true;
+    refuse(set, origin, site->refusal, false);
+    for (size_t i = site->call.site + 1;
+         site->call.site && i < set->origins.count && set->origins.items[i].function == origin->function; i++)
+        set->meanings.items[i].function = NO_FUNCTION;
+}
+
+static void exit_refused(struct probe_set *set, const struct site_origin *origin, const struct site *site)
+{
+    struct function_state *state = state_of(origin->file, origin->function);
+    if (state->id != NO_FUNCTION && !state->entry_refused && !state->exit_refused)
+        refuse(set, origin, exit_refusal(origin->file, origin->function, site), true);
+    state->exit_refused = true;
+}
+
+static bool refine_entry(struct probe_set *set, const struct site_record *record, struct event *event,
+                         struct event_detail *detail)
+{
+    (void)event;
+    if (record->count)
+        detail->caller = caller_line(set, record->modules, record->words[0]);
+    return true;
+}
+
+/* The operands are where the jump goes, and where the function starts. */
+static bool refine_doubtful_exit(struct probe_set *set, const struct site_record *record, struct event *event,
+                                 struct event_detail *detail)
+{
+    (void)event, (void)detail;
+    const struct site_origin *origin = &set->origins.items[record->site];
+    uint64_t target = record->count == 2 ? record->words[0] - record->words[1] + origin->function->start : 0;
+    return target == origin->function->start || flow_function_at(origin->file->flow, target) != origin->function;
+}
+
+static void add_callee(struct tail *tail, struct probe_file *file, uint64_t address)
+{
+    const struct function *function = flow_function_at(file->flow, address);
+    tail->blind |= !function;
+    vec_each (callee, &tail->callees)
+        if (callee->function == function)
+            return;
+    if (function)
+        vec_push(&tail->callees, (struct callee){file, function});
+}
+
+static void add_callees(struct tail *tail, struct probe_file *file, uint64_t address, bool ifunc)
+{
+    AUTO_VEC u64_vec choices = {0};
+    if (!ifunc)
+        vec_push(&choices, address);
+    else if (!flow_ifunc_choices(file->flow, address, &choices))
+        tail->blind = true;
+    for (size_t i = 0; !tail->blind && i < choices.count; i++)
+        add_callee(tail, file, choices.items[i]);
+}
+
+static void add_tail(struct probe_set *set, struct probe_file *file, const struct function_exit *leave, uint32_t site)
+{
+    struct tail tail = {.site = site, .import = leave->import ? leave->import->name : NULL};
+    if (!tail.import)
+        add_callees(&tail, file, leave->import ? leave->import->target : leave->target,
+                    leave->import && leave->import->ifunc);
+    vec_push(&set->tails, tail);
+}
+
+static void add_exit_sites(struct probe_set *set, struct probe_file *file, const struct function *function,
+                           const struct outline *outline)
+{
+    state_of(file, function)->has_exit_sites = true;
+    vec_each (leave, &outline->exits) {
+        struct site_origin origin = {file, function, NULL, exit_refused};
+        struct operands operands = {0};
+        if (leave->kind == EXIT_DOUBTFUL) {
+            operands = (struct operands){{{OPERAND_SOURCE, 0}, {OPERAND_ADDRESS, (int64_t)function->start}}, 2};
+            origin.refine = refine_doubtful_exit;
+        }
+        struct site_meaning meaning = {state_of(file, function)->id,
+                                       leave->kind == EXIT_RETURN ? EVENT_RETURN : EVENT_JUMP_AWAY, false, false};
+        uint32_t site =
+            add_site(set, (struct site){leave->address, leave->moment, .call = call_with(&operands)}, meaning, origin);
+        if (leave->kind == EXIT_TAIL && site)
+            add_tail(set, file, leave, site);
+    }
+}
+
+void trace_function(struct probe_set *set, struct probe_file *file, const struct function *function, uint32_t id)
+{
+    CLEANUP(outline_deinit) struct outline outline = {0};
+    flow_outline(file->flow, function, &outline);
+    state_of(file, function)->id = id;
+    struct operands operands = {0};
+    if (set->request.sources)
+        operands.items[operands.count++] = arch_return_address();
+    add_site(
+        set,
+        (struct site){outline.entry, AT_CALL, call_with(&operands), outline.loops.items, outline.loops.count, NULL},
+        (struct site_meaning){.function = id, .kind = EVENT_ENTER},
+        (struct site_origin){file, function, refine_entry, entry_refused});
+    add_exit_sites(set, file, function, &outline);
+}
+
+/* The loader's order of search is not known here, so every file that exports the name counts. */
+static void bind_import(struct probe_set *set, struct tail *tail, const module_vec *modules)
+{
+    vec_each (module, modules) {
+        struct probe_file *file = file_of(set, module->file);
+        bool known = false;
+        vec_each (callee, &tail->callees)
+            known |= callee->file == file;
+        if (!file || known || !file_exports(file, tail->import))
+            continue;
+        tail->blind |= !file_analyse(file);
+        for (const struct symbol *symbol = NULL; file->flow && (symbol = next_export(file, tail->import, symbol));)
+            add_callees(tail, file, symbol->address, symbol->kind == SYMBOL_IFUNC);
+    }
+}
+
+static void probe_callee(struct probe_set *set, struct callee callee)
+{
+    if (state_of(callee.file, callee.function)->has_exit_sites || callee.function->flaw || set->helpers >= MOST_HELPERS)
+        return;
+    set->helpers++;
+    CLEANUP(outline_deinit) struct outline outline = {0};
+    flow_outline(callee.file->flow, callee.function, &outline);
+    add_exit_sites(set, callee.file, callee.function, &outline);
+}
+
+static bool has_file(const struct probe_set *set, const module_vec *modules, const struct probe_file *file)
+{
+    vec_each (module, modules)
+        if (file_of(set, module->file) == file)
+            return true;
+    return false;
+}
+
+void follow_tails(struct probe_set *set, const module_vec *modules)
+{
+    /* Probing a callee adds its own tails to the list. */
+    for (size_t i = 0; i < set->tails.count; i++) {
+        if (set->tails.items[i].import && has_file(set, modules, set->origins.items[set->tails.items[i].site].file))
+            bind_import(set, &set->tails.items[i], modules);
+        for (size_t j = 0; !set->tails.items[i].blind && j < set->tails.items[i].callees.count; j++)
+            probe_callee(set, set->tails.items[i].callees.items[j]);
+    }
+}
+
+void settle_tails(struct probe_set *set)
+{
+    vec_each (tail, &set->tails) {
+        bool seen = !tail->blind && tail->callees.count;
+        vec_each (callee, &tail->callees) {
+            const struct function_state *state = state_of(callee->file, callee->function);
+            seen &= state->has_exit_sites && !state->exit_refused && !callee->function->flaw;
+        }
+        set->meanings.items[tail->site].kind = seen ? EVENT_TAIL_JUMP : EVENT_JUMP_AWAY;
+    }
+}

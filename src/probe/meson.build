@@ -1,0 +1,1 @@
+sources += files('callers.c', 'functions.c', 'listing.c', 'names.c', 'pattern.c', 'probes.c', 'selection.c', 'upkeep.c')

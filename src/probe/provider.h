@@ -1,0 +1,143 @@
+/* What the providers, which each ask for one family of sites, share with the probe set. */
+#pragma once
+
+#include "abi/agent.h"
+#include "base/map.h"
+#include "probe/pattern.h"
+#include "probe/probes.h"
+#include "splice/exits.h"
+
+/* A name that a function has by being one of the choices of an IFUNC. */
+struct alias {
+    uint64_t start;
+    const struct symbol *symbol;
+};
+
+struct export
+{
+    uint64_t hash;
+    const struct symbol *symbol;
+};
+
+struct function_state {
+    uint32_t id; /* in the catalog; NO_FUNCTION unless it is traced */
+    bool has_exit_sites;
+    bool entry_refused, exit_refused;
+};
+
+struct probe_file;
+
+/* Makes an event of a record that has operands. See probe_refine(). */
+typedef bool site_refiner(struct probe_set *set, const struct site_record *record, struct event *event,
+                          struct event_detail *detail);
+
+struct site_origin {
+    struct probe_file *file;
+    const struct function *function; /* that holds the site */
+    site_refiner *refine;
+    /* Called once if the planner refuses the site. */
+    void (*refused)(struct probe_set *set, const struct site_origin *origin, const struct site *site);
+};
+
+struct probe_file {
+    struct elf_file *elf;
+    const char *name;
+    bool program;
+    struct arena arena;
+
+    /* After file_analyse(). */
+    struct flow *flow;
+    bool unreadable;
+    struct function_state *functions; /* beside those of the flow */
+    VEC(struct alias) aliases;        /* by start */
+
+    VEC(struct export) exports; /* functions, by the hash of their names, once needed */
+    struct map caller_lines;    /* by address */
+
+    VEC(struct site) sites;
+    bool misses_spawns;
+    struct plan plan;
+    uint64_t planned_for; /* a hash of the edition and the hindrances */
+};
+
+struct callee {
+    struct probe_file *file;
+    const struct function *function;
+};
+
+/* A jump out of a function, and the functions that it may lead to. */
+struct tail {
+    uint32_t site;
+    const char *import; /* a name that each process binds in its own way, or NULL */
+    bool blind;         /* it may lead to code that is not probed */
+    VEC(struct callee) callees;
+};
+
+struct probe_set {
+    struct probe_request request;
+    struct catalog *catalog;
+    struct arena arena;
+    pattern_vec include, exclude;
+    VEC(struct probe_file *) files; /* by the index of their module_file; NULL for one not seen */
+    site_meaning_vec meanings;
+    VEC(struct site_origin) origins; /* beside the meanings */
+    struct map refused_sites;
+    VEC(struct tail) tails;
+    size_t helpers; /* functions that are probed only as the targets of tail jumps */
+    size_t traced;
+    bool misses_loader;
+};
+
+/* probes.c */
+/* Analyses the file's code, the first time. False, after a note, if it cannot be probed at all. */
+bool file_analyse(struct probe_file *file);
+/* Replaces the file's plan, and the refusals of its sites. */
+void file_plan(struct probe_file *file, const struct hindrances *hindrances);
+void file_deinit(struct probe_file *file);
+/* Copies the site's operands and loops, and returns its number. */
+uint32_t add_site(struct probe_set *set, struct site site, struct site_meaning meaning, struct site_origin origin);
+/* NULL for a module that cannot be read. */
+struct probe_file *file_of(const struct probe_set *set, const struct module_file *file);
+
+static inline struct function_state *state_of(const struct probe_file *file, const struct function *function)
+{
+    return &file->functions[function - file->flow->functions.items];
+}
+
+/* names.c */
+void find_aliases(struct probe_file *file);
+/* The names of a function, best first: up to `most` of them. Returns how many. */
+size_t function_symbols(const struct probe_file *file, const struct function *function, const struct symbol **symbols,
+                        size_t most);
+/* How `symbol` is shown, or the function itself if that is NULL. It lies in the file's arena. */
+const char *function_name(struct probe_file *file, const struct function *function, const struct symbol *symbol);
+/* Whether the pattern matches, and by which symbol, if any. */
+bool function_matches(struct probe_file *file, const struct function *function, const struct pattern *pattern,
+                      const struct symbol **symbol);
+/* The exported function with this name that comes after `previous`, which is NULL at first. There is one a version. */
+const struct symbol *next_export(struct probe_file *file, const char *name, const struct symbol *previous);
+static inline bool file_exports(struct probe_file *file, const char *name)
+{
+    return next_export(file, name, NULL);
+}
+/* Adds the names in these files that are nearest to the pattern's, as a remedy. */
+struct error *suggest_names(struct error *error, const struct pattern *pattern, struct probe_file *const *files,
+                            size_t count);
+
+/* callers.c: "file:line" of the call that returns to an address in a process, or NULL. It lasts as long as the set. */
+const char *caller_line(struct probe_set *set, const module_vec *modules, uint64_t return_address);
+
+/* selection.c: traces the functions of a new file that the patterns choose. */
+void select_functions(struct probe_set *set, struct probe_file *file);
+
+/* functions.c */
+void trace_function(struct probe_set *set, struct probe_file *file, const struct function *function, uint32_t id);
+/* Probes the exits of all that traced functions end by jumping to. */
+void follow_tails(struct probe_set *set, const module_vec *modules);
+void settle_tails(struct probe_set *set);
+/* Why a return probe is refused, given one of its sites. It lies in the file's arena. */
+const char *exit_refusal(struct probe_file *file, const struct function *function, const struct site *site);
+
+/* upkeep.c: the sites by which sonde keeps up with the process. */
+bool needs_upkeep(struct probe_file *file);
+void add_upkeep_sites(struct probe_set *set, struct probe_file *file);
