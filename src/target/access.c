@@ -8,45 +8,19 @@
 #include <linux/capability.h>
 #include <pwd.h>
 #include <signal.h>
-#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
-
-int access_yama_scope(void)
-{
-    AUTO_TEXT struct text text = {0};
-    if (failed(read_file(&text, "/proc/sys/kernel/yama/ptrace_scope")))
-        return 0;
-    return (int)strtol(text_string(&text), NULL, 10);
-}
-
-static uint64_t own_capabilities(void)
-{
-    struct task_status self;
-    return failed(status_read_brief(getpid(), 0, &self)) ? 0 : self.effective_capabilities;
-}
-
-bool access_capable(int capability)
-{
-    return own_capabilities() >> capability & 1;
-}
-
-static struct error *offer_privilege(struct error *error, const char *lead)
-{
-    if (geteuid() != 0)
-        return error_remedy(error, "%srun with sudo", lead);
-    return error_remedy(error, "%sgive sonde CAP_SYS_PTRACE, which this root lacks (in Docker: --cap-add SYS_PTRACE)",
-                        lead);
-}
+#include "target/host.h"
+#include "target/module.h"
 
 static struct error *missing(pid_t pid)
 {
     if (access("/proc/self/status", R_OK) < 0)
         return error_remedy(error_new("/proc is not mounted"), "mount it with:  sudo mount -t proc proc /proc");
     if (pid > 0 && kill(pid, 0) < 0 && errno == EPERM)
-        return offer_privilege(error_new("it belongs to another user, and /proc hides it (hidepid)"), "");
+        return host_offer_privilege(error_new("it belongs to another user, and /proc hides it (hidepid)"), "");
     return error_remedy(error_new("there is no such process"), "list the running processes with:  ps -e");
 }
 
@@ -65,8 +39,8 @@ static struct error *another_user(const struct task_status *task, uid_t uid)
     const struct passwd *entry = getpwuid(uid);
     AUTO_FREE char *user = entry ? duplicate(entry->pw_name) : format_string("#%u", uid);
     if (task->uids[ID_REAL] == getuid())
-        return offer_privilege(error_new("it is set-user-ID, and has the rights of another user, %s", user), "");
-    struct error *error = offer_privilege(error_new("it belongs to another user, %s", user), "");
+        return host_offer_privilege(error_new("it is set-user-ID, and has the rights of another user, %s", user), "");
+    struct error *error = host_offer_privilege(error_new("it belongs to another user, %s", user), "");
     return uid ? error_remedy(error, "or run as that user:  sudo -u %s sonde ...", user) : error;
 }
 
@@ -77,18 +51,18 @@ static struct error *other_identity(const struct task_status *task)
             return another_user(task, task->uids[kind]);
     for (int kind = ID_REAL; kind <= ID_SAVED; kind++)
         if (task->gids[kind] != getgid())
-            return offer_privilege(
+            return host_offer_privilege(
                 error_new("it runs with group %u, and sonde with group %u", task->gids[kind], getgid()), "");
     return NULL;
 }
 
 static struct error *more_capable(const struct task_status *task)
 {
-    unsigned long long extra = task->permitted_capabilities & ~own_capabilities();
+    unsigned long long extra = task->permitted_capabilities & ~host_capabilities();
     if (!extra)
         return NULL;
-    return offer_privilege(error_new("it has capabilities that sonde lacks (capsh --decode=%llx names them)", extra),
-                           "");
+    return host_offer_privilege(
+        error_new("it has capabilities that sonde lacks (capsh --decode=%llx names them)", extra), "");
 }
 
 /* The kernel gives the /proc files of a process that is not dumpable to root. */
@@ -100,23 +74,7 @@ static struct error *not_dumpable(const struct task_status *task)
         return NULL;
     struct error *error = error_new("it is not dumpable: it changed its user, called prctl(PR_SET_DUMPABLE, 0), or "
                                     "runs a program that you cannot read");
-    return error_remedy(offer_privilege(error, ""), "or have it call prctl(PR_SET_DUMPABLE, 1)");
-}
-
-static struct error *yama(const struct task_status *task, bool privileged)
-{
-    int scope = access_yama_scope();
-    if (scope >= 3)
-        return error_remedy(error_new("kernel.yama.ptrace_scope is 3, which forbids all tracing, even by root"),
-                            "set it to 0 or 1 in /etc/sysctl.d and reboot: it cannot be lowered while Linux runs");
-    if (scope == 0 || privileged)
-        return NULL;
-    struct error *error = error_new("kernel.yama.ptrace_scope is %d, which allows only %s", scope,
-                                    scope == 1 ? "your own children" : "root to trace");
-    if (scope == 1)
-        error_remedy(error, "launch it with:  sonde calls -- %s ...", task->name);
-    offer_privilege(error, scope == 1 ? "or " : "");
-    return error_remedy(error, "or allow it until the next boot:  sudo sysctl kernel.yama.ptrace_scope=0");
+    return error_remedy(host_offer_privilege(error, ""), "or have it call prctl(PR_SET_DUMPABLE, 1)");
 }
 
 /* An errno value, or 0. */
@@ -131,13 +89,12 @@ static struct error *not_permitted(const struct task_status *task)
 {
     if (!try_opening_memory(task->tid))
         return NULL;
-    bool privileged = access_capable(CAP_SYS_PTRACE);
-    if (!privileged && access_yama_scope() < 3) {
+    if (!host_capable(CAP_SYS_PTRACE) && host_yama_scope() < 3) {
         TRY(other_identity(task));
         TRY(more_capable(task));
         TRY(not_dumpable(task));
     }
-    return yama(task, privileged);
+    return host_check_yama(task->name);
 }
 
 /* A tracer may hold just one thread, so all are looked at. */
@@ -155,15 +112,6 @@ static struct error *already_traced(pid_t pid)
                             "detach or end %s, then try again", tracer.name);
     }
     return NULL;
-}
-
-/* No thread has the id 0, so a ptrace() that reaches the kernel's own code fails with ESRCH. */
-static struct error *ptrace_filtered(void)
-{
-    if (ptrace(PTRACE_SEIZE, 0, NULL, NULL) == 0 || errno == ESRCH)
-        return NULL;
-    return error_remedy(error_system(errno, "sonde runs in a sandbox that forbids ptrace"),
-                        "run it outside the sandbox, or allow ptrace there (in Docker: --cap-add SYS_PTRACE)");
 }
 
 /* A main thread may exit before the others. Then one of those stands for the process. */
@@ -188,7 +136,7 @@ static struct error *find_cause(const struct task_status *task, int code)
         return NULL;
     TRY(not_permitted(task));
     TRY(already_traced(task->tgid));
-    return ptrace_filtered();
+    return host_check_ptrace();
 }
 
 /* With `code` 0 nothing has failed yet, and there may be nothing to say. */
@@ -217,4 +165,19 @@ struct error *access_explain(pid_t pid, int code)
 struct error *access_check_attaching(pid_t pid)
 {
     return diagnose(pid, 0);
+}
+
+struct error *access_check_module(const struct module_file *file)
+{
+    if (!file->elf) {
+        struct error *error = error_new("%s", file->problem->message);
+        vec_each (remedy, &file->problem->remedies)
+            error_remedy(error, "%s", *remedy);
+        return error;
+    }
+    if (!elf_facts(file->elf)->go)
+        return NULL;
+    return error_remedy(
+        error_new("cannot probe %s: it is written in Go, whose small, moving stacks a probe would break", file->path),
+        "sample it, which injects nothing:  sonde profile PID");
 }

@@ -3,6 +3,8 @@
 
 #include "target/status.h"
 
+struct module_file;
+
 /* Turns the errno value of a failed ptrace() or open() in /proc into its cause and remedy, with `code` as the error's
  * code. `pid` may be any thread. */
 struct error *access_explain(pid_t pid, int code) __attribute__((returns_nonnull));
@@ -11,12 +13,11 @@ struct error *access_explain(pid_t pid, int code) __attribute__((returns_nonnull
 MUST_CHECK struct error *access_check_attaching(pid_t pid);
 
 /* Refuses a process that injected code could kill: one with a shadow stack, or with a seccomp filter that is not known
- * to be harmless. `force` lets an unjudged filter pass. Call it before anything is injected, while not attached. */
+ * to be harmless. `force` lets a filter pass unless it is sure to kill. Call it before anything is injected, and not
+ * from a hold_run() job: root stops the process for a moment to read its filters. */
 MUST_CHECK struct error *access_check_probing(pid_t pid, bool force);
 /* The part of that which one thread's status settles. */
 MUST_CHECK struct error *access_check_thread(const struct task_status *thread);
 
-/* kernel.yama.ptrace_scope, or 0 on a kernel without Yama. */
-int access_yama_scope(void);
-/* Whether sonde has the capability CAP_... in effect. */
-bool access_capable(int capability);
+/* Refuses a file whose code cannot be probed: one that cannot be read, 32-bit code, and Go. */
+MUST_CHECK struct error *access_check_module(const struct module_file *file);

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "target/access.h"
+#include "target/filters.h"
+#include "target/host.h"
 
 enum {
     DEEPEST_ANCESTRY = 4096
@@ -66,14 +68,38 @@ static unsigned count_shared_filters(pid_t pid)
     return ancestor.seccomp_filters <= self.seccomp_filters ? ancestor.seccomp_filters : 0;
 }
 
-static struct error *check_filters(pid_t pid, const struct task_status *thread, unsigned shared)
+static struct error *offer_force(struct error *error)
 {
-    if (shared && thread->seccomp_filters == shared)
-        return NULL;
-    struct error *error = error_new("it has a seccomp filter that sonde cannot read, and that may kill it for a "
-                                    "system call that sonde makes in it");
-    offer_sampling(error, pid, "");
     return error_remedy(error, "or go in at your own risk with --force");
+}
+
+/* `why` is NULL if sonde lacks the privilege. */
+static struct error *unreadable_filter(pid_t pid, const char *why)
+{
+    struct error *error =
+        error_new("it has a seccomp filter that sonde cannot read (%s), which may kill it for a system "
+                  "call that sonde makes in it",
+                  why ? why : "that takes CAP_SYS_ADMIN, outside any sandbox");
+    offer_sampling(error, pid, "");
+    if (!why && geteuid() != 0)
+        error_remedy(error, "or run with sudo, so that sonde can check the filter");
+    return offer_force(error);
+}
+
+static struct error *check_own_filters(pid_t pid, bool force)
+{
+    if (!filters_are_readable())
+        return force ? NULL : unreadable_filter(pid, NULL);
+    CLEANUP(filter_set_deinit) filter_set filters = {0};
+    struct error *error = filters_read(pid, &filters);
+    if (error && error->code == EOPNOTSUPP) {
+        struct error *refusal = force ? NULL : unreadable_filter(pid, error->message);
+        error_free(error);
+        return refusal;
+    }
+    TRY(error);
+    TRY(offer_sampling(filters_judge(&filters, true), pid, "or "));
+    return force ? NULL : offer_force(offer_sampling(filters_judge(&filters, false), pid, "or "));
 }
 
 static struct error *check_threads(pid_t pid, bool force)
@@ -81,15 +107,15 @@ static struct error *check_threads(pid_t pid, bool force)
     AUTO_VEC pid_vec tids = {0};
     TRY(list_threads(pid, &tids));
     unsigned shared = count_shared_filters(pid);
+    bool own_filters = false;
     vec_each (tid, &tids) {
         struct task_status thread;
         if (failed(status_read_brief(pid, *tid, &thread)) || status_is_dead(&thread))
             continue;
         TRY(access_check_thread(&thread));
-        if (thread.seccomp_mode == SECCOMP_MODE_FILTER && !force)
-            TRY(check_filters(pid, &thread, shared));
+        own_filters |= thread.seccomp_mode == SECCOMP_MODE_FILTER && (!shared || thread.seccomp_filters != shared);
     }
-    return NULL;
+    return own_filters ? check_own_filters(pid, force) : NULL;
 }
 
 struct error *access_check_probing(pid_t pid, bool force)
@@ -97,5 +123,9 @@ struct error *access_check_probing(pid_t pid, bool force)
     struct task_status process;
     if (failed(status_read_brief(pid, 0, &process)))
         return access_explain(pid, ESRCH);
-    return error_prefix(check_threads(process.tgid, force), "cannot probe %d (%s)", process.tgid, process.name);
+    struct error *error = host_check_code_writes();
+    if (!error)
+        error = check_threads(process.tgid, force);
+    /* An error with a code is a failure to look, and names the process already. */
+    return error && error->code ? error : error_prefix(error, "cannot probe %d (%s)", process.tgid, process.name);
 }
