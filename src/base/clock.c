@@ -21,7 +21,7 @@ struct error *parse_duration(const char *text, uint64_t *ns)
     static const struct {
         const char *name;
         double ns;
-    } units[] = {{"ns", 1},  {"us", 1e3}, {"µs", 1e3},   {"ms", 1e6}, {"s", 1e9},
+    } units[] = {{"ns", 1}, {"us", 1e3}, {"µs", 1e3},   {"ms", 1e6}, {"s", 1e9},
                  {"", 1e9}, {"m", 6e10}, {"min", 6e10}, {"h", 36e11}};
     char *unit;
     double number = strtod(text, &unit);

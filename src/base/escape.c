@@ -1,6 +1,8 @@
 #include "base/escape.h"
 
-enum { BROKEN = -1 };
+enum {
+    BROKEN = -1
+};
 
 /* Decodes one character. A byte that starts no valid sequence gives BROKEN, with a length of 1. */
 static int32_t decode(const uint8_t *bytes, size_t size, size_t *length)
@@ -31,7 +33,11 @@ static bool printable(int32_t point)
     return !control && !breaks_or_reorders;
 }
 
-enum dialect { TERMINAL, QUOTED, JSON };
+enum dialect {
+    TERMINAL,
+    QUOTED,
+    JSON
+};
 
 static void add_escape(struct text *into, enum dialect dialect, int32_t point, uint8_t byte)
 {

@@ -4,7 +4,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { LARGEST_FILE = 256 << 20, READ_SIZE = 16 << 10 };
+enum {
+    LARGEST_FILE = 256 << 20,
+    READ_SIZE = 16 << 10
+};
 
 void close_pointee(int *fd)
 {

@@ -28,7 +28,7 @@ void map_remove(struct map *map, uint64_t key);
 void map_deinit(struct map *map);
 
 /* Declares `entry`, a pointer to each entry in no order. The map must not change meanwhile. */
-#define map_each(entry, map)                                                                               \
+#define map_each(entry, map)                                                                                   \
     for (struct map_entry *entry = (map)->entries; entry && entry < (map)->entries + (map)->capacity; entry++) \
         if (entry->number)
 

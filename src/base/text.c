@@ -114,7 +114,9 @@ const char *plural(uint64_t count)
 
 unsigned edit_distance(const char *a, const char *b)
 {
-    enum { LONGEST = 127 };
+    enum {
+        LONGEST = 127
+    };
     size_t height = strnlen(a, LONGEST), width = strnlen(b, LONGEST);
     unsigned rows[3][LONGEST + 1] = {{0}};
     for (size_t j = 0; j <= width; j++)

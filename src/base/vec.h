@@ -76,9 +76,9 @@ typedef VEC(const char *) string_vec;
     })
 
 /* In the same, sorted by `.start` with no overlaps: the item whose [start, end) holds `address`, or NULL. */
-#define vec_find_range(vec, address)                                                            \
-    ({                                                                                          \
-        size_t after_ = vec_lower_bound(vec, start, (address) + 1);                             \
+#define vec_find_range(vec, address)                                                             \
+    ({                                                                                           \
+        size_t after_ = vec_lower_bound(vec, start, (address) + 1);                              \
         (after_ && (address) < (vec)->items[after_ - 1].end) ? &(vec)->items[after_ - 1] : NULL; \
     })
 

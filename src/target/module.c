@@ -96,8 +96,7 @@ static struct module_file *find_or_open(const struct process *process, module_ca
                                  .index = cache->count,
                                  .stamp = stamp};
     file->name = path_name(file->path);
-    file->problem = open_elf(process, first, fd, &file->elf);
-    fd = -1;
+    file->problem = open_elf(process, first, fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1, &file->elf);
     vec_push(cache, file);
     return file;
 }

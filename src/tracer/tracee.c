@@ -46,29 +46,15 @@ void tracee_free(struct tracee *tracee)
     free(tracee);
 }
 
-static struct error *refuse_program(const struct process *process, const char *reason)
-{
-    return error_new("cannot probe %d (%s): %s", process->pid, process->name, reason);
-}
-
 struct error *tracee_check_program(struct tracer *tracer, struct tracee *tracee)
 {
     const struct process *process = &tracee->process;
     process_modules(process, &tracer->files, &tracee->modules);
-    vec_each (module, &tracee->modules) {
-        const struct module_file *file = module->file;
-        if (file->problem && module->program) {
-            struct error *error = refuse_program(process, file->problem->message);
-            vec_each (remedy, &file->problem->remedies)
-                error_remedy(error, "%s", *remedy);
-            return error;
-        }
-        if (file->elf && elf_facts(file->elf)->go && module->program)
-            return error_remedy(
-                refuse_program(process, "it is a Go program, whose runtime moves stacks and must know every pc"),
-                "sample it instead: sonde profile %d", process->pid);
-    }
-    return tracee->modules.count ? NULL : refuse_program(process, "none of its code comes from an ELF file");
+    vec_each (module, &tracee->modules)
+        TRY(module->program ? access_check_module(module->file) : NULL);
+    if (tracee->modules.count)
+        return NULL;
+    return error_new("cannot probe %d (%s): none of its code comes from an ELF file", process->pid, process->name);
 }
 
 static struct error *clear_leftovers(struct tracer *tracer, struct process *process)
