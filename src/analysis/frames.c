@@ -23,8 +23,8 @@ static inline void charge(struct call_thread *thread, uint64_t time_ns)
     thread->last_ns = time_ns;
 }
 
-static inline void pop_frame(struct calls *calls, struct call_thread *thread, struct call_stack *stack,
-                             enum ending ending, uint64_t time_ns, const struct event_detail *detail)
+static ALWAYS_INLINE void pop_frame(struct calls *calls, struct call_thread *thread, struct call_stack *stack,
+                                    enum ending ending, uint64_t time_ns, const struct event_detail *detail)
 {
     struct frame *frame = top_of(stack);
     uint64_t duration_ns = time_ns - MIN(frame->start_ns, time_ns);
@@ -60,8 +60,8 @@ static inline void end_dead_frames(struct calls *calls, struct call_thread *thre
         end_frames(calls, thread, thread->current, sp, ENDED_BY_UNWINDING, thread->last_ns);
 }
 
-static inline void push_frame(struct calls *calls, struct call_thread *thread, const struct event *event, uint64_t sp,
-                              bool inlined)
+static ALWAYS_INLINE void push_frame(struct calls *calls, struct call_thread *thread, const struct event *event,
+                                     uint64_t sp, bool inlined)
 {
     struct call_stack *stack = thread->current;
     uint32_t *bucket = &stack->outermost[event->function % OUTERMOST_BUCKETS], link = *bucket;
@@ -85,7 +85,8 @@ static bool chain_is_long(const struct call_stack *stack)
 }
 
 /* An entry at or above the top frame. Returns false if it is no new call. */
-static bool enter_from_above(struct calls *calls, struct call_thread *thread, const struct event *event)
+static __attribute__((noinline)) bool enter_from_above(struct calls *calls, struct call_thread *thread,
+                                                       const struct event *event)
 {
     struct call_stack *stack = thread->current;
     end_dead_frames(calls, thread, event->sp - 1);
@@ -102,7 +103,7 @@ static bool enter_from_above(struct calls *calls, struct call_thread *thread, co
     return true;
 }
 
-static inline void enter(struct calls *calls, struct call_thread *thread, const struct event *event)
+static ALWAYS_INLINE void enter(struct calls *calls, struct call_thread *thread, const struct event *event)
 {
     struct call_stack *stack = stack_at(calls, thread, event->sp);
     if (stack->frames.count && top_of(stack)->sp <= event->sp && !enter_from_above(calls, thread, event))
@@ -127,7 +128,8 @@ static bool has_frame_at(const struct call_stack *stack, uint64_t sp)
 }
 
 /* An exit that is not the top frame's. Returns whether it is some other frame's, which is then on top. */
-static bool find_frame(struct calls *calls, struct call_thread *thread, const struct event *event)
+static __attribute__((noinline)) bool find_frame(struct calls *calls, struct call_thread *thread,
+                                                 const struct event *event)
 {
     if (calls->parked.count && !has_frame_at(thread->current, event->sp))
         stacks_resume(calls, thread, event->sp);
@@ -141,7 +143,8 @@ static bool find_frame(struct calls *calls, struct call_thread *thread, const st
     return false;
 }
 
-static inline void leave(struct calls *calls, struct call_thread *thread, const struct event *event, enum ending ending)
+static ALWAYS_INLINE void leave(struct calls *calls, struct call_thread *thread, const struct event *event,
+                                enum ending ending)
 {
     if (!is_left_by(top_of(stack_at(calls, thread, event->sp)), event) && !find_frame(calls, thread, event)) {
         charge(thread, event->time_ns);
@@ -276,19 +279,21 @@ static __attribute__((noinline)) void take_rare_event(struct calls *calls, struc
     }
 }
 
-static void take_event(void *context, const struct event *event)
+static void take_events(void *context, const struct event *events, size_t count)
 {
-    if (event->kind == EVENT_ENTER)
-        enter(context, event->thread->state, event);
-    else if (event->kind == EVENT_RETURN)
-        leave(context, event->thread->state, event, ENDED_BY_RETURN);
-    else
-        take_rare_event(context, event->thread->state, event);
+    for (const struct event *event = events; event < events + count; event++) {
+        if (event->kind == EVENT_ENTER)
+            enter(context, event->thread->state, event);
+        else if (event->kind == EVENT_RETURN)
+            leave(context, event->thread->state, event, ENDED_BY_RETURN);
+        else
+            take_rare_event(context, event->thread->state, event);
+    }
 }
 
 struct event_sink calls_sink(struct calls *calls)
 {
-    return (struct event_sink){take_event, calls};
+    return (struct event_sink){take_events, calls};
 }
 
 struct calls *calls_create(const struct catalog *catalog, struct call_options options)

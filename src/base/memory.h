@@ -18,6 +18,7 @@
 #define ROUND_DOWN(value, unit) ((value) & ~((uint64_t)(unit)-1))
 #define ROUND_UP(value, unit) ROUND_DOWN((value) + (unit)-1, unit)
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 #define CLEANUP(function) __attribute__((cleanup(function)))

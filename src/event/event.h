@@ -60,6 +60,6 @@ struct event_detail {
 };
 
 struct event_sink {
-    void (*take)(void *context, const struct event *event);
+    void (*take)(void *context, const struct event *events, size_t count);
     void *context;
 };

@@ -6,7 +6,8 @@
 #include "tracer/state.h"
 
 enum {
-    MOST_AT_ONCE = 1 << 15
+    MOST_AT_ONCE = 1 << 15,
+    BATCH = 128,
 };
 
 static void report_damage(struct tracer *tracer)
@@ -21,8 +22,19 @@ struct drain {
     struct tracer *tracer;
     const site_meaning_vec *meanings;
     uint64_t horizon_ns;
-    size_t budget;
+    size_t taken;
+    struct event batch[BATCH];
+    size_t batched;
 };
+
+static void hand_on(struct drain *drain)
+{
+    struct tracer *tracer = drain->tracer;
+    tracer->sink.take(tracer->sink.context, drain->batch, drain->batched);
+    tracer->events += drain->batched;
+    drain->taken += drain->batched;
+    drain->batched = 0;
+}
 
 /* Looks at the feed's next record. False if it has none that may be read now. */
 static inline bool look_ahead(struct drain *drain, struct feed *feed)
@@ -79,30 +91,53 @@ static __attribute__((noinline)) void take_long_record(struct drain *drain, stru
     struct site_record given = {record->site, words, record->count, feed->tracee ? &feed->tracee->modules : NULL};
     if (probe_refine(tracer->probes, &given, &event, &detail)) {
         tracer->events++;
-        tracer->sink.take(tracer->sink.context, &event);
+        tracer->sink.take(tracer->sink.context, &event, 1);
     }
+}
+
+/* Nearly all records are plain, and this loop is what sonde's speed comes to. So it works on a copy of the reader,
+ * which stays in registers, and stops at the first record that needs any thought. */
+static void take_plain_records(struct drain *drain, struct feed *feed, uint64_t until_ns)
+{
+    struct ring_reader reader = feed->reader;
+    const struct timebase timebase = feed->buffer->timebase;
+    const site_meaning_vec meanings = *drain->meanings;
+    struct event *event = drain->batch + drain->batched, *end = drain->batch + BATCH;
+    uint64_t last_ns = feed->last_ns;
+    until_ns = MIN(until_ns, drain->horizon_ns);
+    for (struct record record; event < end && !reader_is_empty(&reader); reader.position += RECORD_SLOT) {
+        if (!reader_peek(&reader, &record) || record.count || record.site >= meanings.count ||
+            !meanings.items[record.site].plain)
+            break;
+        uint64_t time_ns = timebase_to_ns(&timebase, timebase_since_start(&timebase, record.time));
+        if (time_ns > until_ns)
+            break;
+        last_ns = MAX(last_ns, time_ns);
+        struct site_meaning meaning = meanings.items[record.site];
+        *event++ = (struct event){meaning.kind, meaning.function, last_ns, record.sp, &feed->thread, NULL};
+    }
+    feed->reader.position = reader.position;
+    feed->last_ns = last_ns;
+    drain->batched = event - drain->batch;
 }
 
 /* Takes the feed's records up to a time. Returns whether it has more that may be read now. */
 static bool take_records(struct drain *drain, struct feed *feed, uint64_t until_ns)
 {
-    struct tracer *tracer = drain->tracer;
     do {
-        uint32_t site = feed->next.site;
-        feed->last_ns = feed->next_ns;
-        if (!feed->next.count && site < drain->meanings->count && drain->meanings->items[site].plain && feed->live) {
-            struct site_meaning meaning = drain->meanings->items[site];
-            feed->reader.position += RECORD_SLOT;
-            tracer->events++;
-            tracer->sink.take(tracer->sink.context, &(struct event){meaning.kind, meaning.function, feed->next_ns,
-                                                                    feed->next.sp, &feed->thread, NULL});
-        } else {
+        uint64_t position = feed->reader.position;
+        if (feed->live)
+            take_plain_records(drain, feed, until_ns);
+        if (drain->batched == BATCH || feed->reader.position == position)
+            hand_on(drain);
+        if (feed->reader.position == position) {
+            feed->last_ns = feed->next_ns;
             take_long_record(drain, feed);
+            drain->taken++;
         }
-        drain->budget--;
-        if (tracer->damaged || !look_ahead(drain, feed))
+        if (drain->tracer->damaged || !look_ahead(drain, feed))
             return false;
-    } while (feed->next_ns <= until_ns && drain->budget);
+    } while (feed->next_ns <= until_ns && drain->taken < MOST_AT_ONCE);
     return true;
 }
 
@@ -153,7 +188,8 @@ static void give_room(struct feed *feed)
 
 bool drain(struct tracer *tracer)
 {
-    struct drain drain = {tracer, probe_meanings(tracer->probes), tracer_now_ns(tracer), MOST_AT_ONCE};
+    struct drain drain = {
+        .tracer = tracer, .meanings = probe_meanings(tracer->probes), .horizon_ns = tracer_now_ns(tracer)};
     tracer->queue.count = 0;
     for (size_t i = 0; i < tracer->buffers.count && !tracer->damaged; i++)
         queue_feeds(&drain, tracer->buffers.items[i]);
@@ -161,7 +197,7 @@ bool drain(struct tracer *tracer)
     size_t count = tracer->queue.count;
     for (size_t i = count / 2; i-- > 0;)
         sift_down(heap, count, i);
-    while (count && drain.budget && !tracer->damaged) {
+    while (count && drain.taken < MOST_AT_ONCE && !tracer->damaged) {
         uint64_t until_ns = count == 1   ? UINT64_MAX
                             : count == 2 ? heap[1]->next_ns
                                          : MIN(heap[1]->next_ns, heap[2]->next_ns);
@@ -173,7 +209,8 @@ bool drain(struct tracer *tracer)
     }
     for (size_t i = 0; i < count; i++)
         give_room(heap[i]);
-    tracer->backlog = !drain.budget;
+    hand_on(&drain);
+    tracer->backlog = count;
     tracer->read_ns = count ? heap[0]->next_ns : drain.horizon_ns;
-    return drain.budget < MOST_AT_ONCE && !tracer->damaged;
+    return drain.taken && !tracer->damaged;
 }

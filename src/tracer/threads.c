@@ -10,7 +10,7 @@ static void tell(struct tracer *tracer, struct feed *feed, enum event_kind kind,
                  uint64_t time_ns)
 {
     struct event_detail detail = {.number = number};
-    tracer->sink.take(tracer->sink.context, &(struct event){kind, NO_FUNCTION, time_ns, sp, &feed->thread, &detail});
+    tracer->sink.take(tracer->sink.context, &(struct event){kind, NO_FUNCTION, time_ns, sp, &feed->thread, &detail}, 1);
 }
 
 static void learn_outer_ids(struct tracee *tracee)
