@@ -34,7 +34,8 @@ enum agent_handler {
     /* Before a system call that may start a task or a program, or take away what probes need. The operands are its
      * number and first three arguments. */
     HANDLER_SYSCALL,
-    HANDLER_HELP, /* asks sonde for the enum help_request in the detail, with the first operand if there is one */
+    HANDLER_HELP,   /* asks sonde for the enum help_request in the detail, with the first operand if there is one */
+    HANDLER_OUTPUT, /* see abi/output.h */
 };
 
 enum {

@@ -90,6 +90,16 @@ enum {
     FAST_TRIES = 2000
 };
 
+/* A write to standard output or error that has begun. Only the agent uses it. */
+struct pending_write {
+    uint64_t sp; /* 0 if there is none */
+    uint64_t caller, address, count;
+    uint32_t descriptor, role;
+};
+enum {
+    PENDING_WRITES = 4
+};
+
 /* One thread's events. Only that thread writes them, and only sonde reads them. A position counts bytes and never
  * wraps; its place is `offset + (position & mask)` in the data. A ring starts in a small area of its own, and moves to
  * a larger one when it fills. */
@@ -108,6 +118,8 @@ struct ring {
     uint64_t lost_told; /* how many of those a record has reported */
     uint64_t lost_sp;   /* the highest stack pointer among the rest */
     uint32_t wary;      /* hits to go before the fast path is safe again after a vfork */
+
+    struct pending_write writes[PENDING_WRITES];
 } __attribute__((aligned(1 << RING_SHIFT)));
 
 _Static_assert(sizeof(struct ring) == 1 << RING_SHIFT && offsetof(struct ring, fast_key) == RING_FAST_KEY &&

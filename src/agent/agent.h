@@ -41,6 +41,9 @@ void agent_hit(uint32_t site, uint32_t handler, const uint64_t *operands, uint64
 /* Waits until sonde has dealt with the request, if it is there to do so. */
 void ask_for_help(enum help_request request, uint64_t value);
 
+/* output.c */
+void watch_output(const struct hit *hit);
+
 /* syscalls.c */
 void before_syscall(uint64_t number, const uint64_t *arguments);
 

@@ -74,6 +74,9 @@ void agent_hit(uint32_t site, uint32_t handler, const uint64_t *operands, uint64
     case HANDLER_SYSCALL:
         before_syscall(operands[0], operands + 1);
         break;
+    case HANDLER_OUTPUT:
+        watch_output(&hit);
+        break;
     case HANDLER_HELP:
         ask_for_help(hit.detail, hit.operand_count ? operands[0] : 0);
         break;

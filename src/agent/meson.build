@@ -2,6 +2,7 @@
 agent_script = meson.current_source_dir() / 'agent.ld'
 agent_elf = executable(
   'agent.elf', 'x86_64.S', 'hit.c', 'ring.c', 'syscalls.c', 'system.c', 'thread.c', 'wait.c',
+  'output.c', 'streams.c', 'turn.c',
   include_directories: includes,
   c_args: ['-ffreestanding', '-fPIE', '-mgeneral-regs-only', '-fno-stack-protector', '-fcf-protection=none',
            '-fno-asynchronous-unwind-tables', '-fno-jump-tables', '-fno-sanitize=all', '-U_FORTIFY_SOURCE', '-g0',

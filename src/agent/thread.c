@@ -100,6 +100,8 @@ static void set_up_ring(uint32_t index, uint64_t owner, uint32_t pid)
     STORE(ring->offset, area.offset);
     STORE(ring->mask, area.size - 1);
     STORE(ring->limit, LOAD(ring->head) + area.size / 4);
+    for (int i = 0; i < PENDING_WRITES; i++)
+        STORE(ring->writes[i].sp, 0);
     introduce_thread(ring, owner, pid);
     if (index % 256 == 255)
         wake_sonde(); /* to free the rings of threads that have ended */

@@ -116,6 +116,7 @@ static void add_exit_sites(struct probe_set *set, struct probe_file *file, const
             operands = (struct operands){{{OPERAND_SOURCE, 0}, {OPERAND_ADDRESS, (int64_t)function->start}}, 2};
             origin.refine = refine_doubtful_exit;
         }
+        add_look_site(set, file, function, (struct site){.address = leave->address, .moment = leave->moment});
         struct site_meaning meaning = {state_of(file, function)->id,
                                        leave->kind == EXIT_RETURN ? EVENT_RETURN : EVENT_JUMP_AWAY, false, false};
         uint32_t site =
@@ -133,11 +134,10 @@ void trace_function(struct probe_set *set, struct probe_file *file, const struct
     struct operands operands = {0};
     if (set->request.sources)
         operands.items[operands.count++] = arch_return_address();
-    add_site(
-        set,
-        (struct site){outline.entry, AT_CALL, call_with(&operands), outline.loops.items, outline.loops.count, NULL},
-        (struct site_meaning){.function = id, .kind = EVENT_ENTER},
-        (struct site_origin){file, function, refine_entry, entry_refused});
+    struct site site = {outline.entry, AT_CALL, call_with(&operands), outline.loops.items, outline.loops.count, NULL};
+    add_look_site(set, file, function, site);
+    add_site(set, site, (struct site_meaning){.function = id, .kind = EVENT_ENTER},
+             (struct site_origin){file, function, refine_entry, entry_refused});
     add_exit_sites(set, file, function, &outline);
 }
 

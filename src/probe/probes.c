@@ -39,6 +39,7 @@ void file_deinit(struct probe_file *file)
     vec_free(&file->aliases);
     vec_free(&file->exports);
     map_deinit(&file->caller_lines);
+    map_deinit(&file->departures);
     vec_free(&file->sites);
     plan_deinit(&file->plan);
     arena_deinit(&file->arena);
@@ -124,6 +125,8 @@ static void visit_new_module(struct probe_set *set, const struct module *module)
         vec_push(&set->files, NULL);
     struct probe_file *file = set->files.items[module->file->index] = NEW(struct probe_file);
     *file = (struct probe_file){.elf = module->file->elf, .name = module->file->name, .program = module->program};
+    if (set->request.messages)
+        add_message_sites(set, file);
     select_functions(set, file);
     if ((file->flow || needs_upkeep(file)) && file_analyse(file))
         add_upkeep_sites(set, file);

@@ -23,6 +23,7 @@ struct function_state {
     uint32_t id; /* in the catalog; NO_FUNCTION unless it is traced */
     bool has_exit_sites;
     bool entry_refused, exit_refused;
+    bool writes_output, ends_output; /* its entry, and its exits, have the sites of --messages */
 };
 
 struct probe_file;
@@ -39,6 +40,12 @@ struct site_origin {
     void (*refused)(struct probe_set *set, const struct site_origin *origin, const struct site *site);
 };
 
+/* A FILE is reached from this address in a file, through so many pointers. */
+struct stream_way {
+    uint64_t address;
+    unsigned pointers;
+};
+
 struct probe_file {
     struct elf_file *elf;
     const char *name;
@@ -51,8 +58,10 @@ struct probe_file {
     struct function_state *functions; /* beside those of the flow */
     VEC(struct alias) aliases;        /* by start */
 
-    VEC(struct export) exports; /* functions, by the hash of their names, once needed */
-    struct map caller_lines;    /* by address */
+    VEC(struct export) exports;      /* functions, by the hash of their names, once needed */
+    struct map caller_lines;         /* by address */
+    struct map departures;           /* by the address of a call: where it led out of the program's own code */
+    struct stream_way inline_output; /* to stdout, if the file's code may write to its buffer with no call */
 
     VEC(struct site) sites;
     bool misses_spawns;
@@ -86,6 +95,7 @@ struct probe_set {
     size_t helpers; /* functions that are probed only as the targets of tail jumps */
     size_t traced;
     bool misses_loader;
+    bool sees_output;
 };
 
 /* probes.c */
@@ -126,6 +136,15 @@ struct error *suggest_names(struct error *error, const struct pattern *pattern, 
 
 /* callers.c: "file:line" of the call that returns to an address in a process, or NULL. It lasts as long as the set. */
 const char *caller_line(struct probe_set *set, const module_vec *modules, uint64_t return_address);
+
+/* The same for a call of an output function. If a tail jump led there, it is that jump's, or NULL when in doubt. */
+const char *writer_line(struct probe_set *set, const module_vec *modules, uint64_t return_address);
+
+/* messages.c. Sites at one place fire in the order in which they were added, and these must come first. */
+void add_message_sites(struct probe_set *set, struct probe_file *file);
+/* Looks for new output where `site` is, if the file may have written some with no call. */
+void add_look_site(struct probe_set *set, struct probe_file *file, const struct function *function, struct site site);
+void note_unseen_output(const struct probe_set *set);
 
 /* selection.c: traces the functions of a new file that the patterns choose. */
 void select_functions(struct probe_set *set, struct probe_file *file);

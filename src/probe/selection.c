@@ -167,6 +167,7 @@ struct error *probe_set_check(struct probe_set *set, bool patient)
     vec_each (pattern, &set->include)
         if (!pattern->matched && pattern->module_seen && !patient)
             return no_match(set, pattern);
+    note_unseen_output(set);
     vec_each (pattern, &set->include) {
         if (!pattern->matched && pattern->module && !pattern->module_seen)
             note("'%s' waits for %s to be loaded", pattern->text, pattern->module);

@@ -5,7 +5,9 @@
 
 #include "symbols/debug_file.h"
 #include "symbols/debuginfod.h"
+#include "symbols/lists.h"
 #include "symbols/units.h"
+#include "symbols/unwind.h"
 
 const char *elf_debug_path(struct elf_file *file)
 {
@@ -89,11 +91,11 @@ struct source_line elf_line_at(struct elf_file *file, uint64_t address)
 }
 
 /* The number counts in the file table of the unit that holds the attribute, which dwz and LTO make another one. */
-static const char *declaring_file(struct elf_file *file, struct dwarf_function *function)
+static const char *file_named_by(struct elf_file *file, struct dwarf_function *function, Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word index;
-    if (dwarf_formudata(die_attribute(&function->die, DW_AT_decl_file, &attribute), &index) != 0)
+    if (dwarf_formudata(die_attribute(die, name, &attribute), &index) != 0)
         return NULL;
     Dwarf_Die head = function->unit->head;
     if (!function->unit->part->split && !dwarf_cu_die(attribute.cu, &head, NULL, NULL, NULL, NULL, NULL, NULL))
@@ -110,10 +112,54 @@ struct source_line elf_definition_at(struct elf_file *file, uint64_t address)
 {
     struct dwarf_function *function = debug_function_at(file, address);
     if (function) {
-        struct source_line found = {declaring_file(file, function), die_number(&function->die, DW_AT_decl_line, 0)};
+        struct source_line found = {file_named_by(file, function, &function->die, DW_AT_decl_file),
+                                    die_number(&function->die, DW_AT_decl_line, 0)};
         if (found.file && found.line)
             return found;
     }
     /* Assembly has lines but no declarations, and so has a unit whose .dwo file is missing. */
     return elf_line_at(file, address);
+}
+
+static bool is_system_header(const char *path)
+{
+    return path && starts_with(path, "/usr/") && strstr(path, "/include/");
+}
+
+/* Moves to the block or inlined call inside `scope` that holds the address. */
+static bool narrow_scope(struct elf_file *file, struct unit *unit, Dwarf_Die *scope, uint64_t address)
+{
+    die_each_child (child, scope) {
+        AUTO_VEC span_vec spans = {0};
+        if (dwarf_tag(&child) == DW_TAG_inlined_subroutine || dwarf_tag(&child) == DW_TAG_lexical_block)
+            die_ranges(file, unit, &child, &spans);
+        vec_each (span, &spans) {
+            if (span_holds(*span, address)) {
+                *scope = child;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+struct source_line elf_own_line_at(struct elf_file *file, uint64_t address)
+{
+    enum {
+        DEEPEST_SCOPE = 64
+    };
+    struct source_line line = elf_line_at(file, address);
+    const fde_vec *fdes = elf_fdes(file);
+    const struct fde *fde = is_system_header(line.file) ? vec_find_range(fdes, address) : NULL;
+    struct dwarf_function *function = fde ? debug_function_at(file, fde->start) : NULL;
+    if (!function)
+        return line;
+    Dwarf_Die scope = function->die;
+    for (int depth = 0; depth < DEEPEST_SCOPE && narrow_scope(file, function->unit, &scope, address); depth++) {
+        struct source_line call = {file_named_by(file, function, &scope, DW_AT_call_file),
+                                   die_number(&scope, DW_AT_call_line, 0)};
+        if (call.file && call.line && !is_system_header(call.file))
+            line = call;
+    }
+    return line;
 }

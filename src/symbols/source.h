@@ -15,5 +15,7 @@ MUST_CHECK struct error *elf_require_dwarf(struct elf_file *file);
 
 /* The line of the instruction at `address`, in the innermost inlined function. */
 struct source_line elf_line_at(struct elf_file *file, uint64_t address);
+/* The same, but code that was inlined from a system header counts as the line that calls it. */
+struct source_line elf_own_line_at(struct elf_file *file, uint64_t address);
 /* Where the function that starts at `address` is defined. */
 struct source_line elf_definition_at(struct elf_file *file, uint64_t address);
