@@ -5,7 +5,6 @@
 
 #include "symbols/debug_file.h"
 #include "symbols/debuginfod.h"
-#include "symbols/lists.h"
 #include "symbols/units.h"
 #include "symbols/unwind.h"
 
@@ -91,20 +90,20 @@ struct source_line elf_line_at(struct elf_file *file, uint64_t address)
 }
 
 /* The number counts in the file table of the unit that holds the attribute, which dwz and LTO make another one. */
-static const char *file_named_by(struct elf_file *file, struct dwarf_function *function, Dwarf_Die *die, unsigned name)
+const char *debug_file_named(struct elf_file *file, struct unit *unit, Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word index;
     if (dwarf_formudata(die_attribute(die, name, &attribute), &index) != 0)
         return NULL;
-    Dwarf_Die head = function->unit->head;
-    if (!function->unit->part->split && !dwarf_cu_die(attribute.cu, &head, NULL, NULL, NULL, NULL, NULL, NULL))
+    Dwarf_Die head = unit->head;
+    if (!unit->part->split && !dwarf_cu_die(attribute.cu, &head, NULL, NULL, NULL, NULL, NULL, NULL))
         return NULL;
     Dwarf_Files *files;
     size_t count;
     if (dwarf_getsrcfiles(&head, &files, &count) != 0 || index >= count)
         return NULL;
-    Dwarf_Die *with_directory = dwarf_hasattr(&head, DW_AT_comp_dir) ? &head : &function->unit->head;
+    Dwarf_Die *with_directory = dwarf_hasattr(&head, DW_AT_comp_dir) ? &head : &unit->head;
     return whole_path(file, with_directory, dwarf_filesrc(files, index, NULL, NULL));
 }
 
@@ -112,7 +111,7 @@ struct source_line elf_definition_at(struct elf_file *file, uint64_t address)
 {
     struct dwarf_function *function = debug_function_at(file, address);
     if (function) {
-        struct source_line found = {file_named_by(file, function, &function->die, DW_AT_decl_file),
+        struct source_line found = {debug_file_named(file, function->unit, &function->die, DW_AT_decl_file),
                                     die_number(&function->die, DW_AT_decl_line, 0)};
         if (found.file && found.line)
             return found;
@@ -124,23 +123,6 @@ struct source_line elf_definition_at(struct elf_file *file, uint64_t address)
 static bool is_system_header(const char *path)
 {
     return path && starts_with(path, "/usr/") && strstr(path, "/include/");
-}
-
-/* Moves to the block or inlined call inside `scope` that holds the address. */
-static bool narrow_scope(struct elf_file *file, struct unit *unit, Dwarf_Die *scope, uint64_t address)
-{
-    die_each_child (child, scope) {
-        AUTO_VEC span_vec spans = {0};
-        if (dwarf_tag(&child) == DW_TAG_inlined_subroutine || dwarf_tag(&child) == DW_TAG_lexical_block)
-            die_ranges(file, unit, &child, &spans);
-        vec_each (span, &spans) {
-            if (span_holds(*span, address)) {
-                *scope = child;
-                return true;
-            }
-        }
-    }
-    return false;
 }
 
 struct source_line elf_own_line_at(struct elf_file *file, uint64_t address)
@@ -155,8 +137,8 @@ struct source_line elf_own_line_at(struct elf_file *file, uint64_t address)
     if (!function)
         return line;
     Dwarf_Die scope = function->die;
-    for (int depth = 0; depth < DEEPEST_SCOPE && narrow_scope(file, function->unit, &scope, address); depth++) {
-        struct source_line call = {file_named_by(file, function, &scope, DW_AT_call_file),
+    for (int depth = 0; depth < DEEPEST_SCOPE && debug_enter_scope(file, function->unit, &scope, address); depth++) {
+        struct source_line call = {debug_file_named(file, function->unit, &scope, DW_AT_call_file),
                                    die_number(&scope, DW_AT_call_line, 0)};
         if (call.file && call.line && !is_system_header(call.file))
             line = call;

@@ -50,5 +50,11 @@ struct unit *debug_unit_at(struct elf_file *file, uint64_t address);
 /* The function of which a piece, hot or cold, starts at `address`. */
 struct dwarf_function *debug_function_at(struct elf_file *file, uint64_t address);
 
+/* The path of the source file that attribute `name` of an entry in the unit's body gives by number, or NULL. */
+const char *debug_file_named(struct elf_file *file, struct unit *unit, Dwarf_Die *die, unsigned name);
+
+/* Moves `scope` to the block or inlined call inside it that holds the address. False if there is none. */
+bool debug_enter_scope(struct elf_file *file, const struct unit *unit, Dwarf_Die *scope, uint64_t address);
+
 /* Notes as a problem that the DWARF is damaged. */
 void dwarf_damaged(struct elf_file *file);
