@@ -1,1 +1,2 @@
 sources += files('frames.c', 'histogram.c', 'stacks.c', 'summary.c', 'tree.c')
+sources += files('profile.c', 'profile_views.c')

@@ -1,1 +1,1 @@
-sources += files('catalog.c')
+sources += files('catalog.c', 'sample.c')

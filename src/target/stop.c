@@ -105,7 +105,7 @@ static void hide_interruption(struct held_thread *thread)
     }
 }
 
-static void await_stop(struct held_thread *thread, uint64_t deadline_ns)
+void thread_await_stop(struct held_thread *thread, uint64_t deadline_ns)
 {
     int report;
     while (thread_await(thread, deadline_ns, &report) && report_signal(report)) {
@@ -132,7 +132,7 @@ static struct error *stop_threads(struct stop *stop, const pid_vec *tids)
     uint64_t deadline_ns = now_ns() + PATIENCE_NS;
     for (struct held_thread *thread = stop->threads.items + first; first < stop->threads.count; first++, thread++) {
         if (thread->state == THREAD_RUNNING)
-            await_stop(thread, deadline_ns);
+            thread_await_stop(thread, deadline_ns);
         if (thread->state != THREAD_RUNNING)
             deadline_ns = error ? deadline_ns : now_ns() + PATIENCE_NS;
         else if (!error)

@@ -40,6 +40,9 @@ MUST_CHECK struct error *thread_seize(struct held_thread *thread, pid_t pid, lon
 /* Waits for the thread's next report, and gives it as waitpid() would, shifted right by 8. False if the thread has
  * ended, or `deadline_ns` has passed: its state says which. */
 bool thread_await(struct held_thread *thread, uint64_t deadline_ns, int *report);
+/* After PTRACE_INTERRUPT: waits for the stop, passes on the signals that come first, fetches the registers, and sees to
+ * it that an interrupted call is run again. The state says how it went. */
+void thread_await_stop(struct held_thread *thread, uint64_t deadline_ns);
 /* The signal that a report asks to deliver, or 0. */
 int report_signal(int report);
 bool thread_fetch_registers(struct held_thread *thread);

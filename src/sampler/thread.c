@@ -1,0 +1,70 @@
+/* The two files that are read all the time stay open, as long as there are descriptors to spare. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "sampler/internal.h"
+
+static bool can_spare(int fd)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
+}
+
+/* Reads a terminated line. `kept` may be NULL. False with errno set on failure. */
+static bool read_line(const struct sampled_thread *thread, const char *name, int *kept, char *line, size_t size)
+{
+    AUTO_CLOSE int own = -1;
+    if (!kept || *kept < 0) {
+        char path[64];
+        snprintf(path, sizeof path, "/proc/%d/task/%d/%s", thread->subject->pid, thread->tid, name);
+        own = open(path, O_RDONLY | O_CLOEXEC);
+        if (own < 0)
+            return false;
+        if (kept && can_spare(own)) {
+            *kept = own;
+            own = -1;
+        }
+    }
+    ssize_t length = TEMP_FAILURE_RETRY(pread(kept && own < 0 ? *kept : own, line, size - 1, 0));
+    line[MAX(length, 0)] = '\0';
+    return length >= 0;
+}
+
+bool thread_read_schedule(struct sampled_thread *thread, struct schedule *schedule)
+{
+    char line[80], *at = line;
+    if (!read_line(thread, "schedstat", &thread->schedule_fd, line, sizeof line))
+        return false;
+    schedule->run_ns = strtoull(at, &at, 10);
+    schedule->queued_ns = strtoull(at, &at, 10);
+    schedule->turns = strtoull(at, &at, 10);
+    return true;
+}
+
+void thread_read_name(struct sampled_thread *thread)
+{
+    char line[sizeof thread->name + 1];
+    if (read_line(thread, "comm", NULL, line, sizeof line) && line[0])
+        snprintf(thread->name, sizeof thread->name, "%.*s", (int)strlen(line) - 1, line);
+}
+
+/* "running", or the call's number, its arguments if there is a call, the stack pointer and the pc. */
+struct sighting thread_look(struct sampled_thread *thread)
+{
+    char line[256], *at = line;
+    if (!read_line(thread, "syscall", &thread->call_fd, line, sizeof line))
+        return (struct sighting){.how = errno == EPERM || errno == EACCES ? SEEN_DENIED : SEEN_NOTHING};
+    if (starts_with(line, "running"))
+        return (struct sighting){.how = SEEN_RUNNING};
+    struct sighting sighting = {.call = strtol(at, &at, 10)};
+    for (unsigned i = 0; i < ARCH_SYSCALL_ARGUMENTS + 2 && *at == ' '; i++) {
+        sighting.sp = sighting.pc;
+        sighting.pc = strtoull(at, &at, 16);
+    }
+    sighting.how = sighting.pc ? SEEN_ASLEEP : SEEN_NOTHING; /* a zombie has no pc */
+    return sighting;
+}
