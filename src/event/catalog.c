@@ -1,24 +1,24 @@
 #include "event/catalog.h"
 
-static const char *keep(struct catalog *catalog, const char *string)
+const char *catalog_keep(struct catalog *catalog, const char *string)
 {
     return string ? arena_copy(&catalog->arena, string, strlen(string)) : NULL;
 }
 
 uint32_t catalog_add_function(struct catalog *catalog, struct traced_function function)
 {
-    function.name = keep(catalog, function.name);
-    function.module = keep(catalog, function.module);
-    function.source = keep(catalog, function.source);
+    function.name = catalog_keep(catalog, function.name);
+    function.module = catalog_keep(catalog, function.module);
+    function.source = catalog_keep(catalog, function.source);
     vec_push(&catalog->functions, function);
     return catalog->functions.count - 1;
 }
 
 void catalog_add_refusal(struct catalog *catalog, struct refusal refusal)
 {
-    refusal.name = keep(catalog, refusal.name);
-    refusal.module = keep(catalog, refusal.module);
-    refusal.reason = keep(catalog, refusal.reason);
+    refusal.name = catalog_keep(catalog, refusal.name);
+    refusal.module = catalog_keep(catalog, refusal.module);
+    refusal.reason = catalog_keep(catalog, refusal.reason);
     vec_push(&catalog->refusals, refusal);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/vec.h"
+#include "event/values.h"
 
 #define NO_FUNCTION UINT32_MAX
 
@@ -12,6 +13,7 @@ struct traced_function {
     const char *source; /* "file:line", if that was asked for and is known */
     /* It has several implementations, as an IFUNC has, and one may hand a call on to another. */
     bool has_variants;
+    const struct call_format *format; /* in the catalog's arena, if values were asked for and its types are known */
 };
 
 struct refusal {
@@ -26,6 +28,8 @@ struct catalog {
     struct arena arena;
 };
 
+/* A copy that belongs to the catalog, or NULL for NULL. */
+const char *catalog_keep(struct catalog *catalog, const char *string);
 /* These copy the strings. */
 uint32_t catalog_add_function(struct catalog *catalog, struct traced_function function);
 void catalog_add_refusal(struct catalog *catalog, struct refusal refusal);

@@ -10,15 +10,11 @@ enum {
     MOST_HELPERS = 20000
 };
 
-struct operands {
-    struct operand items[MOST_OPERANDS];
-    uint8_t count;
-};
-
 static struct handler_call call_with(const struct operands *operands)
 {
     return (struct handler_call){.handler = operands->count ? HANDLER_VALUES : HANDLER_MARK,
                                  .operand_count = operands->count,
+                                 .detail = operands->strings,
                                  .operands = operands->items};
 }
 
@@ -55,13 +51,21 @@ static void exit_refused(struct probe_set *set, const struct site_origin *origin
     state->exit_refused = true;
 }
 
+static bool refine_values(struct probe_set *set, const struct site_record *record, struct event *event,
+                          struct event_detail *detail)
+{
+    (void)event;
+    detail->values = record->words;
+    detail->value_count = set->request.arguments ? record->count : 0;
+    return true;
+}
+
 static bool refine_entry(struct probe_set *set, const struct site_record *record, struct event *event,
                          struct event_detail *detail)
 {
-    (void)event;
-    if (record->count)
+    if (set->request.sources && record->count)
         detail->caller = caller_line(set, record->modules, record->words[0]);
-    return true;
+    return refine_values(set, record, event, detail);
 }
 
 /* The operands are where the jump goes, and where the function starts. */
@@ -108,22 +112,28 @@ static void add_tail(struct probe_set *set, struct probe_file *file, const struc
 static void add_exit_sites(struct probe_set *set, struct probe_file *file, const struct function *function,
                            const struct outline *outline)
 {
-    state_of(file, function)->has_exit_sites = true;
+    struct function_state *state = state_of(file, function);
+    state->has_exit_sites = true;
+    state->first_exit = file->sites.count;
     vec_each (leave, &outline->exits) {
         struct site_origin origin = {file, function, NULL, exit_refused};
         struct operands operands = {0};
         if (leave->kind == EXIT_DOUBTFUL) {
-            operands = (struct operands){{{OPERAND_SOURCE, 0}, {OPERAND_ADDRESS, (int64_t)function->start}}, 2};
+            operands = (struct operands){{{OPERAND_SOURCE, 0}, {OPERAND_ADDRESS, (int64_t)function->start}}, 2, 0};
             origin.refine = refine_doubtful_exit;
+        } else if (leave->kind == EXIT_RETURN && set->request.arguments) {
+            operands = result_operands(state);
+            origin.refine = refine_values;
         }
         add_look_site(set, file, function, (struct site){.address = leave->address, .moment = leave->moment});
-        struct site_meaning meaning = {state_of(file, function)->id,
-                                       leave->kind == EXIT_RETURN ? EVENT_RETURN : EVENT_JUMP_AWAY, false, false};
+        struct site_meaning meaning = {state->id, leave->kind == EXIT_RETURN ? EVENT_RETURN : EVENT_JUMP_AWAY, false,
+                                       false};
         uint32_t site =
             add_site(set, (struct site){leave->address, leave->moment, .call = call_with(&operands)}, meaning, origin);
         if (leave->kind == EXIT_TAIL && site)
             add_tail(set, file, leave, site);
     }
+    state->exit_end = file->sites.count;
 }
 
 void trace_function(struct probe_set *set, struct probe_file *file, const struct function *function, uint32_t id)
@@ -134,6 +144,8 @@ void trace_function(struct probe_set *set, struct probe_file *file, const struct
     struct operands operands = {0};
     if (set->request.sources)
         operands.items[operands.count++] = arch_return_address();
+    if (set->request.arguments)
+        plan_arguments(set, file, function, &operands);
     struct site site = {outline.entry, AT_CALL, call_with(&operands), outline.loops.items, outline.loops.count, NULL};
     add_look_site(set, file, function, site);
     add_site(set, site, (struct site_meaning){.function = id, .kind = EVENT_ENTER},
@@ -175,6 +187,35 @@ static bool has_file(const struct probe_set *set, const module_vec *modules, con
     return false;
 }
 
+/* Returns whether that is news. */
+static bool capture_string_result(const struct probe_set *set, struct callee callee)
+{
+    struct function_state *state = state_of(callee.file, callee.function);
+    if (state->returns_string)
+        return false;
+    state->returns_string = true;
+    for (size_t i = state->first_exit; i < state->exit_end; i++) {
+        struct handler_call *call = &callee.file->sites.items[i].call;
+        if (set->meanings.items[call->site].kind == EVENT_RETURN)
+            call->detail = result_operands(state).strings;
+    }
+    return true;
+}
+
+/* A string must be read where the last function of a chain of jumps returns. */
+static void pass_on_string_results(const struct probe_set *set)
+{
+    for (bool changed = true; changed;) {
+        changed = false;
+        vec_each (tail, &set->tails) {
+            const struct site_origin *origin = &set->origins.items[tail->site];
+            if (state_of(origin->file, origin->function)->returns_string)
+                vec_each (callee, &tail->callees)
+                    changed |= capture_string_result(set, *callee);
+        }
+    }
+}
+
 void follow_tails(struct probe_set *set, const module_vec *modules)
 {
     /* Probing a callee adds its own tails to the list. */
@@ -184,6 +225,7 @@ void follow_tails(struct probe_set *set, const module_vec *modules)
         for (size_t j = 0; !set->tails.items[i].blind && j < set->tails.items[i].callees.count; j++)
             probe_callee(set, set->tails.items[i].callees.items[j]);
     }
+    pass_on_string_results(set);
 }
 
 void settle_tails(struct probe_set *set)

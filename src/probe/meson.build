@@ -1,2 +1,2 @@
 sources += files('callers.c', 'functions.c', 'listing.c', 'names.c', 'pattern.c', 'probes.c', 'selection.c', 'upkeep.c')
-sources += files('messages.c')
+sources += files('arguments.c', 'messages.c', 'results.c')

@@ -40,6 +40,7 @@ void file_deinit(struct probe_file *file)
     vec_free(&file->exports);
     map_deinit(&file->caller_lines);
     map_deinit(&file->departures);
+    vec_free(&file->ways_in);
     vec_free(&file->sites);
     plan_deinit(&file->plan);
     arena_deinit(&file->arena);
@@ -63,6 +64,7 @@ void probe_set_destroy(struct probe_set *set)
     vec_free(&set->meanings);
     vec_free(&set->origins);
     map_deinit(&set->refused_sites);
+    map_deinit(&set->enumerations);
     arena_deinit(&set->arena);
     free(set);
 }

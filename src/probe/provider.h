@@ -20,8 +20,10 @@ struct export
 };
 
 struct function_state {
-    uint32_t id; /* in the catalog; NO_FUNCTION unless it is traced */
+    uint32_t id;                   /* in the catalog; NO_FUNCTION unless it is traced */
+    uint32_t first_exit, exit_end; /* its exits are among these of the file's sites */
     bool has_exit_sites;
+    bool returns_string; /* for itself, or for a function that jumps to it */
     bool entry_refused, exit_refused;
     bool writes_output, ends_output; /* its entry, and its exits, have the sites of --messages */
 };
@@ -46,6 +48,17 @@ struct stream_way {
     unsigned pointers;
 };
 
+/* A direct call of, or jump to, the function at `start`. */
+struct way_in {
+    uint64_t start, from;
+};
+
+struct operands {
+    struct operand items[MOST_OPERANDS];
+    uint8_t count;
+    uint16_t strings; /* a bit for each that points to one */
+};
+
 struct probe_file {
     struct elf_file *elf;
     const char *name;
@@ -62,6 +75,9 @@ struct probe_file {
     struct map caller_lines;         /* by address */
     struct map departures;           /* by the address of a call: where it led out of the program's own code */
     struct stream_way inline_output; /* to stdout, if the file's code may write to its buffer with no call */
+
+    VEC(struct way_in) ways_in; /* by start, once needed */
+    bool types_checked;
 
     VEC(struct site) sites;
     bool misses_spawns;
@@ -91,6 +107,7 @@ struct probe_set {
     site_meaning_vec meanings;
     VEC(struct site_origin) origins; /* beside the meanings */
     struct map refused_sites;
+    struct map enumerations; /* the catalog's copies, by the address of the original */
     VEC(struct tail) tails;
     size_t helpers; /* functions that are probed only as the targets of tail jumps */
     size_t traced;
@@ -145,6 +162,14 @@ void add_message_sites(struct probe_set *set, struct probe_file *file);
 /* Looks for new output where `site` is, if the file may have written some with no call. */
 void add_look_site(struct probe_set *set, struct probe_file *file, const struct function *function, struct site site);
 void note_unseen_output(const struct probe_set *set);
+
+/* arguments.c */
+/* Adds what the entry of a traced function must capture, and tells the catalog how to read its values. */
+void plan_arguments(struct probe_set *set, struct probe_file *file, const struct function *function,
+                    struct operands *operands);
+struct operands result_operands(const struct function_state *state);
+/* results.c. The function has a signature, whose result is in arch_result_word(word). */
+bool result_is_real(struct probe_file *file, const struct function *function, unsigned word);
 
 /* selection.c: traces the functions of a new file that the patterns choose. */
 void select_functions(struct probe_set *set, struct probe_file *file);

@@ -1,6 +1,7 @@
 /* The call tree and the summary, for programs: as one JSON document, or as one object a line. */
 #include "base/escape.h"
 #include "report/calls.h"
+#include "report/values.h"
 
 static void add_number(struct text *text, const char *key, uint64_t number)
 {
@@ -16,6 +17,22 @@ static void add_string(struct text *text, const char *key, const char *string)
     }
 }
 
+static void add_values(struct text *text, const struct call_format *call, const struct tree_row *row)
+{
+    if (row_has_arguments(call, row)) {
+        text_add(text, ", \"arguments\": [");
+        for (size_t i = 0; i < call->parameter_count; i++) {
+            text_add(text, i ? ", " : "");
+            add_value_json(text, (struct shown_value){&call->parameters[i], call->at_entry, row->arguments});
+        }
+        text_add(text, call->variadic ? "], \"variadic\": true" : "]");
+    }
+    if (row_has_result(call, row)) {
+        text_add(text, ", \"result\": ");
+        add_value_json(text, (struct shown_value){&call->result, call->at_return, row->result});
+    }
+}
+
 static void add_call(struct calls_report *report, const struct tree_row *row)
 {
     static const char *const endings[ENDINGS] = {"returned", "tail_jump", "unwound", "lost", "open"};
@@ -26,6 +43,7 @@ static void add_call(struct calls_report *report, const struct tree_row *row)
         text_add(text, ", \"inlined\": true");
     add_string(text, ", \"source\": ", report->catalog->functions.items[row->function].source);
     add_string(text, ", \"caller\": ", row->caller);
+    add_values(text, report->catalog->functions.items[row->function].format, row);
     if (row->kind == ROW_CLOSE || row->kind == ROW_LEAF) {
         add_number(text, ", \"duration_ns\": ", row->duration_ns);
         add_string(text, ", \"ending\": ", endings[row->ending]);

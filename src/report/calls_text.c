@@ -1,6 +1,7 @@
 /* The call tree and the summary, for people. */
 #include "base/escape.h"
 #include "report/calls.h"
+#include "report/values.h"
 
 enum {
     TIME_WIDTH = 10,
@@ -26,8 +27,37 @@ static void add_margin(struct text *text, const struct tree_row *row)
         text_add_format(text, "[depth %zu] ", row->depth);
 }
 
+static void add_arguments(struct text *text, const struct call_format *call, const struct tree_row *row)
+{
+    text_add_char(text, '(');
+    for (size_t i = 0; i < call->parameter_count; i++) {
+        text_add(text, i ? ", " : "");
+        if (call->parameters[i].name) {
+            add_safely(text, call->parameters[i].name);
+            text_add_char(text, '=');
+        }
+        add_value_text(text, (struct shown_value){&call->parameters[i], call->at_entry, row->arguments});
+    }
+    text_add(text, !call->variadic ? ")" : call->parameter_count ? ", ...)" : "...)");
+}
+
+static void add_result(const struct calls_report *report, struct text *text, const struct tree_row *row)
+{
+    const struct call_format *call = report->catalog->functions.items[row->function].format;
+    if (row_has_result(call, row)) {
+        text_add(text, " = ");
+        add_value_text(text, (struct shown_value){&call->result, call->at_return, row->result});
+    }
+}
+
 static void add_call(struct calls_report *report, struct text *text, const struct tree_row *row)
 {
+    const struct call_format *call = report->catalog->functions.items[row->function].format;
+    if (row_has_arguments(call, row)) {
+        add_safely(text, call->name);
+        add_arguments(text, call, row);
+        return;
+    }
     const char *name = calls_report_name(report, row->function, add_safely);
     text_add(text, name);
     if (!strchr(name, '('))
@@ -74,12 +104,14 @@ static void add_content(struct calls_report *report, struct text *text, const st
     case ROW_OPEN:
     case ROW_LEAF:
         add_call(report, text, row);
+        add_result(report, text, row);
         text_add(text, row->kind == ROW_OPEN ? " {" : "");
         break;
     case ROW_CLOSE:
     case ROW_STRAY:
         text_add(text, "} ");
         text_add(text, calls_report_name(report, row->function, add_safely));
+        add_result(report, text, row);
         text_add(text, row->kind == ROW_STRAY ? "  [entry not seen]" : "");
         break;
     case ROW_MESSAGE:

@@ -1,2 +1,3 @@
 sources += files('calls_json.c', 'calls_text.c', 'probe_list.c')
 sources += files('profile_graph.c', 'profile_json.c', 'profile_pprof.c', 'profile_svg.c', 'profile_text.c')
+sources += files('values.c')

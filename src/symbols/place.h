@@ -5,4 +5,4 @@
 #include "symbols/units.h"
 
 /* `parameter` is a child of the function's own entry, not of its abstract origin. */
-struct place place_at_entry(struct elf_file *file, struct dwarf_function *function, Dwarf_Die *parameter);
+struct value_place place_at_entry(struct elf_file *file, struct dwarf_function *function, Dwarf_Die *parameter);

@@ -107,7 +107,8 @@ static void read_parameters(struct elf_file *file, struct dwarf_function *functi
         parameter.type.name = debug_type_name_of(file, die, language_of(function->unit) == LANGUAGE_C);
         /* Compilers disagree on whether such a location is the object's or the hidden pointer's. */
         if (!parameter.type.by_reference)
-            parameter.place = own ? place_at_entry(file, function, own) : (struct place){.kind = PLACE_OPTIMISED_OUT};
+            parameter.place =
+                own ? place_at_entry(file, function, own) : (struct value_place){.kind = PLACE_OPTIMISED_OUT};
         parameters[signature->parameter_count++] = parameter;
     }
 }
@@ -142,13 +143,23 @@ static bool follows_abi(struct elf_file *file, struct dwarf_function *function, 
     bool promotes = language == LANGUAGE_C && !die_flag(&function->die, DW_AT_prototyped);
     for (size_t i = 0; i < signature->parameter_count; i++) {
         const struct parameter *parameter = &signature->parameters[i];
-        enum place_kind place = parameter->place.kind;
+        enum value_place_kind place = parameter->place.kind;
         if (may_drop && (place == PLACE_OPTIMISED_OUT || place == PLACE_CONSTANT || place == PLACE_ADDRESS))
             return false;
         if (promotes && parameter->type.kind == TYPE_FLOAT && parameter->type.size == 4)
             return false;
     }
     return true;
+}
+
+/* clang does that to a local function, and leaves no mark. It describes calls only in code that it has optimised. */
+static bool may_drop_result(struct elf_file *file, struct dwarf_function *function)
+{
+    bool visible = false;
+    is_altered_clone(file, function->entry, &visible);
+    return !visible && strstr(die_string(&function->unit->body, DW_AT_producer) ?: "", "clang") &&
+           (function->unit->version < 4 || die_flag(&function->die, DW_AT_call_all_calls) ||
+            die_flag(&function->die, DW_AT_GNU_all_call_sites));
 }
 
 /* With -g1, every function looks as if it took and returned nothing. */
@@ -180,6 +191,7 @@ static struct signature *read_signature(struct elf_file *file, struct dwarf_func
     signature->variadic = declared.variadic || concrete.variadic;
     read_parameters(file, function, covers(&declared, &concrete) ? &declared : &concrete, &concrete, signature);
     signature->follows_abi = follows_abi(file, function, signature);
+    signature->may_drop_result = may_drop_result(file, function);
     return says_nothing(function, signature) ? NULL : signature;
 }
 

@@ -64,7 +64,7 @@ struct value_type {
     size_t enumerator_count;
 };
 
-enum place_kind {
+enum value_place_kind {
     PLACE_UNSTATED, /* DWARF says nothing, or something that holds only after the prologue or is not one of these */
     PLACE_REGISTER, /* `value` is its DWARF number */
     PLACE_STACK,    /* at the CFA plus `value` */
@@ -74,15 +74,15 @@ enum place_kind {
 };
 
 /* Where a parameter is before the function's first instruction runs. Always unstated for a type `by_reference`. */
-struct place {
-    enum place_kind kind;
+struct value_place {
+    enum value_place_kind kind;
     uint64_t value;
 };
 
 struct parameter {
     const char *name; /* or NULL */
     struct value_type type;
-    struct place place;
+    struct value_place place;
     bool artificial; /* not in the source, like `this` */
 };
 
@@ -94,6 +94,7 @@ struct signature {
     /* It is C or C++, and nothing suggests that the compiler changed how it is called. Otherwise only the stated places
      * hold, and where the result goes is unknown. */
     bool follows_abi;
+    bool may_drop_result; /* even so, the compiler may have left the result out if no caller needs it */
 };
 
 /* That of the function whose entry is `address`. NULL if DWARF does not describe its parameters. */
