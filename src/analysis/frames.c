@@ -169,42 +169,19 @@ static void jump(struct calls *calls, struct call_thread *thread, const struct e
     charge(thread, event->time_ns);
 }
 
-static struct frame *real_top(const struct call_stack *stack)
+void begin_inlined_frame(struct calls *calls, struct call_thread *thread, const struct event *event, uint64_t sp)
 {
-    size_t count = stack->frames.count;
-    while (count && stack->frames.items[count - 1].inlined)
-        count--;
-    return count ? &stack->frames.items[count - 1] : NULL;
-}
-
-static void enter_by_hook(struct calls *calls, struct call_thread *thread, const struct event *event)
-{
-    struct call_stack *stack = stack_at(calls, thread, event->sp);
-    end_dead_frames(calls, thread, event->sp - 1);
     charge(thread, event->time_ns);
-    struct frame *real = real_top(stack);
-    bool contained = real && real->function == event->detail->container;
-    if (contained && real == top_of(stack) && !real->hooked && event->function == real->function)
-        real->hooked = true;
-    else if (stack->frames.count < DEEPEST)
-        push_frame(calls, thread, event, contained ? real->sp : event->sp, true);
-}
-
-static void leave_by_hook(struct calls *calls, struct call_thread *thread, const struct event *event)
-{
-    struct call_stack *stack = stack_at(calls, thread, event->sp);
-    size_t count = stack->frames.count;
-    while (count && stack->frames.items[count - 1].sp < event->sp && !stack->frames.items[count - 1].inlined)
-        count--;
-    while (count && stack->frames.items[count - 1].inlined &&
-           stack->frames.items[count - 1].function != event->function)
-        count--;
-    if (!count || !stack->frames.items[count - 1].inlined)
+    if (thread->current->frames.count == DEEPEST)
         return;
-    while (stack->frames.count > count)
-        pop_frame(calls, thread, stack, ENDED_BY_UNWINDING, thread->last_ns, NULL);
-    charge(thread, event->time_ns);
-    pop_frame(calls, thread, stack, ENDED_BY_RETURN, event->time_ns, NULL);
+    push_frame(calls, thread, event, sp, true);
+    top_of(thread->current)->hook = event->detail->number;
+}
+
+void end_top_frame(struct calls *calls, struct call_thread *thread, enum ending ending, uint64_t time_ns)
+{
+    charge(thread, time_ns);
+    pop_frame(calls, thread, thread->current, ending, time_ns, NULL);
 }
 
 /* The frames above every lost event are intact, and so is the time that they span, though not whose it was. */
@@ -248,10 +225,10 @@ static __attribute__((noinline)) void take_rare_event(struct calls *calls, struc
         jump(calls, thread, event);
         break;
     case EVENT_HOOK_ENTER:
-        enter_by_hook(calls, thread, event);
-        break;
     case EVENT_HOOK_EXIT:
-        leave_by_hook(calls, thread, event);
+        stack_at(calls, thread, event->sp);
+        end_dead_frames(calls, thread, event->sp - 1);
+        take_hook(calls, thread, event);
         break;
     case EVENT_UNWIND:
     case EVENT_SWITCH:

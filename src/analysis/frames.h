@@ -15,6 +15,7 @@ struct frame {
     bool hooked;    /* its own -finstrument-functions hook has been seen */
     bool outermost; /* no frame below it is of the same function */
     bool hidden;    /* it is deeper than the limit */
+    uint32_t hook;  /* if it is inlined: which call of the hook began it */
     /* For the tree. */
     uint32_t values_at; /* its arguments, in the stack's `values` */
     const char *caller;
@@ -76,6 +77,13 @@ static inline size_t base_depth(const struct call_thread *thread)
 /* Ends the frames whose stack pointer is at most `sp`. `thread` is NULL unless it is on that stack. */
 void end_frames(struct calls *calls, struct call_thread *thread, struct call_stack *stack, uint64_t sp,
                 enum ending ending, uint64_t time_ns);
+
+/* These two work on the thread's current stack. */
+void begin_inlined_frame(struct calls *calls, struct call_thread *thread, const struct event *event, uint64_t sp);
+void end_top_frame(struct calls *calls, struct call_thread *thread, enum ending ending, uint64_t time_ns);
+
+/* inlined.c: for EVENT_HOOK_ENTER and EVENT_HOOK_EXIT, once the frames below their stack pointer have ended. */
+void take_hook(struct calls *calls, struct call_thread *thread, const struct event *event);
 
 /* stacks.c */
 /* Two stack pointers are taken to be on one stack if they are this near, unless an event has said otherwise. */

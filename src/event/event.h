@@ -25,7 +25,8 @@ enum event_kind {
     EVENT_TAIL_JUMP, /* it will return when the function that it jumps to does */
     EVENT_JUMP_AWAY, /* it ends in a jump to code whose return cannot be seen */
 
-    /* From the hooks of -finstrument-functions in the code of `container`, also for that function itself. */
+    /* From the hooks of -finstrument-functions in the code of `container`, also for that function itself. `sp` is
+     * the container's at its entry, if the unwind table tells, and `number` tells the calls of the hooks apart. */
     EVENT_HOOK_ENTER,
     EVENT_HOOK_EXIT,
 
@@ -52,6 +53,8 @@ struct event {
 struct event_detail {
     uint64_t number;
     uint32_t container;
+    bool names_container;   /* the hook is about the container, or the function of which that is a clone */
+    bool may_be_exit;       /* the two hooks are one function, so only the order tells entries from exits */
     const char *caller;     /* "file:line" of the call that made an entry or a message, if asked for and known */
     const uint64_t *values; /* the arguments or the result, if they were asked for */
     size_t value_count;

@@ -1,2 +1,2 @@
 sources += files('callers.c', 'functions.c', 'listing.c', 'names.c', 'pattern.c', 'probes.c', 'selection.c', 'upkeep.c')
-sources += files('arguments.c', 'messages.c', 'results.c')
+sources += files('arguments.c', 'hooks.c', 'messages.c', 'results.c')

@@ -40,6 +40,7 @@ void file_deinit(struct probe_file *file)
     vec_free(&file->exports);
     map_deinit(&file->caller_lines);
     map_deinit(&file->departures);
+    map_deinit(&file->hooked);
     vec_free(&file->ways_in);
     vec_free(&file->sites);
     plan_deinit(&file->plan);
@@ -129,6 +130,7 @@ static void visit_new_module(struct probe_set *set, const struct module *module)
     *file = (struct probe_file){.elf = module->file->elf, .name = module->file->name, .program = module->program};
     if (set->request.messages)
         add_message_sites(set, file);
+    add_hook_sites(set, file);
     select_functions(set, file);
     if ((file->flow || needs_upkeep(file)) && file_analyse(file))
         add_upkeep_sites(set, file);

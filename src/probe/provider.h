@@ -53,6 +53,13 @@ struct way_in {
     uint64_t start, from;
 };
 
+/* A function that a hook of -finstrument-functions has named. */
+struct hooked_function {
+    uint32_t id;      /* NO_FUNCTION unless it is traced */
+    const char *name; /* its symbol's, or NULL */
+    uint64_t address; /* 0 if its own code is in another file */
+};
+
 struct operands {
     struct operand items[MOST_OPERANDS];
     uint8_t count;
@@ -77,6 +84,7 @@ struct probe_file {
     struct stream_way inline_output; /* to stdout, if the file's code may write to its buffer with no call */
 
     VEC(struct way_in) ways_in; /* by start, once needed */
+    struct map hooked;          /* struct hooked_function, by address */
     bool types_checked;
 
     VEC(struct site) sites;
@@ -173,6 +181,13 @@ bool result_is_real(struct probe_file *file, const struct function *function, un
 
 /* selection.c: traces the functions of a new file that the patterns choose. */
 void select_functions(struct probe_set *set, struct probe_file *file);
+/* Whether a pattern may choose something in the file. */
+bool patterns_cover(const struct probe_set *set, const struct probe_file *file);
+/* The entry in the catalog for a function that the file has only inlined, or NO_FUNCTION if it is not chosen. */
+uint32_t select_inlined(struct probe_set *set, struct probe_file *file, const char *name);
+
+/* hooks.c. These must come before the sites of functions, since a function may end by jumping to a hook. */
+void add_hook_sites(struct probe_set *set, struct probe_file *file);
 
 /* functions.c */
 void trace_function(struct probe_set *set, struct probe_file *file, const struct function *function, uint32_t id);

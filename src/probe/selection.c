@@ -1,6 +1,7 @@
 /* Which functions the patterns choose, and what to say about patterns that choose none. */
 #include "base/text.h"
 #include "probe/provider.h"
+#include "symbols/demangle.h"
 #include "symbols/source.h"
 
 typedef VEC(struct pattern *) pattern_list;
@@ -14,6 +15,22 @@ static void list_covering(const struct probe_file *file, const pattern_vec *patt
             vec_push(list, pattern);
         }
     }
+}
+
+static void list_excluding(const struct probe_set *set, const struct probe_file *file, pattern_list *list)
+{
+    list_covering(file, &set->exclude, list);
+    /* A glob with no module leaves out functions wherever they were chosen. */
+    vec_each (pattern, &set->exclude)
+        if (pattern->glob && !pattern->module && !file->program)
+            vec_push(list, pattern);
+}
+
+bool patterns_cover(const struct probe_set *set, const struct probe_file *file)
+{
+    AUTO_VEC pattern_list include = {0};
+    list_covering(file, &set->include, &include);
+    return include.count;
 }
 
 /* Whether the code has to be analysed to tell. Most files are ruled out by their symbols alone. */
@@ -119,11 +136,7 @@ void select_functions(struct probe_set *set, struct probe_file *file)
     AUTO_VEC pattern_list include = {0};
     AUTO_VEC pattern_list exclude = {0};
     list_covering(file, &set->include, &include);
-    list_covering(file, &set->exclude, &exclude);
-    /* A glob with no module leaves out functions wherever they were chosen. */
-    vec_each (pattern, &set->exclude)
-        if (pattern->glob && !pattern->module && !file->program)
-            vec_push(&exclude, pattern);
+    list_excluding(set, file, &exclude);
     if (!may_match(file, &include) || !file_analyse(file))
         return;
     CLEANUP(map_deinit) struct map ifuncs = {0};
@@ -133,6 +146,20 @@ void select_functions(struct probe_set *set, struct probe_file *file)
             trace_function(set, file, function, enter_in_catalog(set, file, function, &choice, &ifuncs));
     }
     refuse_unknown_ifuncs(set, file, &include, &exclude);
+}
+
+uint32_t select_inlined(struct probe_set *set, struct probe_file *file, const char *name)
+{
+    AUTO_VEC pattern_list include = {0};
+    AUTO_VEC pattern_list exclude = {0};
+    list_covering(file, &set->include, &include);
+    list_excluding(set, file, &exclude);
+    const struct symbol symbol = {.name = name};
+    if (!any_matches(&include, &symbol) || any_matches(&exclude, &symbol))
+        return NO_FUNCTION;
+    return catalog_add_function(
+        set->catalog,
+        (struct traced_function){.name = demangle(&file->arena, name, DEMANGLE_FULL), .module = file->name});
 }
 
 static bool program_lacks_symbols(const struct probe_set *set)

@@ -1,0 +1,42 @@
+"""sonde calls on programs that were built with -finstrument-functions"""
+
+import pytest
+
+from call_tree import calls_in, trace
+
+HOOKS = "-finstrument-functions"
+OWN = [part for name in ("main", "outer", "inner", "leaf", "recursive", "descend") for part in ("-F", name)]
+
+
+def paths(rows):
+    """Each call as the names that lead to it. An inlined one is marked, and a clone goes by its function's name."""
+    return ["/".join(name.split(".")[0] for name in [*row["inside"], row["name"]]) + "*" * row.get("inlined", False)
+            for row in calls_in(rows)]
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", []), ("gcc", ["-O0"]), ("gcc", ["-O3", "-fno-plt"]), ("gcc", ["-no-pie", "-fno-pie"]), ("gcc", ["-static"]),
+    ("gcc", ["-DOWN_HOOKS"]), ("clang", []), ("clang", ["-fno-plt"]), ("clang", ["-DOWN_HOOKS", "-static"])])
+def test_inlined_functions_are_in_the_tree_once(lab, compiler, flags):
+    _, rows = trace(lab, *OWN, "--", lab.compile("inlined.c", HOOKS, *flags, compiler=compiler))
+    assert paths(rows) == [
+        "main", "main/outer*", *["main/outer/inner*", "main/outer/inner/leaf"] * 3, "main/recursive",
+        "main/recursive/descend*", "main/recursive/descend/recursive", "main/recursive/descend/recursive/descend*",
+        "main/recursive/descend/recursive/descend/recursive"]
+    assert {row["ending"] for row in rows if "ending" in row} == {"returned"}
+
+
+@pytest.mark.parametrize("patterns, expected", [
+    (["-F", "inner"], ["inner*"] * 3),
+    (["-F", "descend"], ["descend*", "descend/descend*"]),
+    (["-F", "*er", "-F", "leaf", "-N", "inner"], ["outer*", *["outer/leaf"] * 3])])
+def test_patterns_apply(lab, patterns, expected):
+    _, rows = trace(lab, *patterns, "--", lab.compile("inlined.c", HOOKS))
+    assert paths(rows) == expected
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_exceptions(lab, compiler):
+    program = lab.compile("inlined_throw.cc", HOOKS, compiler=compiler)
+    _, rows = trace(lab, "-F", "catcher", "-F", "passing", "-F", "thrower", "--", program)
+    assert paths(rows) == ["catcher", *["catcher/passing*", "catcher/passing/thrower"] * 3] * 2
