@@ -35,6 +35,7 @@ struct tree_row {
     uint64_t number;
     const char *bytes;
     size_t size;
+    bool partial; /* the message stops short of the end of its line */
 };
 
 struct call_options {

@@ -32,7 +32,8 @@ void tree_end_message(struct calls *calls, struct call_thread *thread)
     if (!thread->message.count)
         return;
     thread->message_row.bytes = thread->message.items;
-    thread->message_row.size = thread->message.count - (*vec_last(&thread->message) == '\n');
+    thread->message_row.partial = *vec_last(&thread->message) != '\n';
+    thread->message_row.size = thread->message.count - !thread->message_row.partial;
     give(calls, thread, NULL, &thread->message_row);
     thread->message.count = 0;
 }

@@ -67,6 +67,7 @@ static void add_row(struct calls_report *report, const struct tree_row *row)
         add_number(text, ", \"fd\": ", row->number);
         text_add(text, ", \"text\": ");
         escape_json_bytes(text, row->bytes, row->size);
+        text_add(text, row->partial ? ", \"partial\": true" : "");
         add_string(text, ", \"source\": ", row->caller);
     } else if (row->kind == ROW_LOST) {
         add_number(text, ", \"count\": ", row->number);

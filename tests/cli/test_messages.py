@@ -74,10 +74,23 @@ def test_attaching_leaves_out_what_was_buffered_before(lab):
     sonde = lab.attach("calls", "-p", target.pid, "--messages", *WRITERS, *TO_FILE)
     assert target.ask() == "done"
     sonde.interrupt()
-    assert messages(read_rows(lab)) == [("by_inline_putc", 1, "inline"), ("by_printf", 1, "printf 7"), (None, 1, "done")]
+    assert messages(read_rows(lab)) == [
+        ("by_inline_putc", 1, "inline"), ("by_printf", 1, "printf 7"), (None, 1, "done")]
     assert target.finish().stdout.endswith("before\ninline\nprintf 7\n")
 
 
 def test_says_when_there_is_nothing_to_watch(lab):
     sonde, rows = trace(lab, "--messages", "--", lab.compile("printer.c", "-static", "-s", compiler="musl-gcc"))
     assert "--messages found nothing to watch" in sonde.stderr and not messages(rows)
+
+
+@pytest.mark.parametrize("command", [["ls", "-l", "/usr/lib"], ["cut", "-d:", "-f1", "/etc/passwd"]])
+def test_the_messages_of_a_real_program_add_up_to_its_output(lab, command):
+    sonde, rows = trace(lab, "--messages", "--", *command)
+    pieces = [row["text"] + ("" if row.get("partial") else "\n") for row in rows if row.get("fd") == 1]
+    assert pieces and "".join(pieces) == sonde.stdout
+
+
+def test_a_thread_that_is_cancelled_while_printing_does_not_keep_its_turn(lab):
+    _, rows = trace(lab, "--messages", *WRITERS, "--", lab.compile("printer.c"), "cancel")
+    assert messages(rows)[-1] == ("by_stderr", 2, "stderr 7")

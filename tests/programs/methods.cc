@@ -8,7 +8,6 @@ enum class Side : char {
 struct Empty {
 };
 struct Owner {
-    int number;
     ~Owner()
     {
     }
@@ -25,12 +24,12 @@ CALLED int Shape::scale(const int &by, Side side)
 }
 CALLED Owner Shape::copy(Owner from, Empty tag, int extra)
 {
-    return {from.number + extra};
+    return {};
 }
 
 int main()
 {
     Shape shape;
     shape.scale(21, Side::right);
-    return shape.copy({1}, {}, 5).number - 6;
+    shape.copy({}, {}, 5);
 }

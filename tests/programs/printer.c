@@ -100,6 +100,21 @@ static void in_threads(void)
         pthread_join(threads[i], NULL);
 }
 
+static void *doomed(void *unused)
+{
+    pthread_cancel(pthread_self());
+    fputs("never written\n", stderr);
+    return unused;
+}
+
+static void after_cancellation(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, doomed, NULL);
+    pthread_join(thread, NULL);
+    by_stderr();
+}
+
 static void in_child(void)
 {
     by_puts();
@@ -153,6 +168,8 @@ int main(int count, char **arguments)
         setvbuf(stdout, NULL, mode[0] == 'l' ? _IOLBF : _IONBF, BUFSIZ);
     if (!strcmp(mode, "threads"))
         in_threads();
+    else if (!strcmp(mode, "cancel"))
+        after_cancellation();
     else if (!strcmp(mode, "fork"))
         in_child();
     else if (!strcmp(mode, "part"))
