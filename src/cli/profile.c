@@ -112,10 +112,31 @@ static struct error *show_so_far(struct run *run)
     return save_dump(run);
 }
 
+/* Names the module that would gain most from its symbols. */
+static void note_stripped_code(const struct profile *profile)
+{
+    enum {
+        NOTABLE_PERCENT = 2
+    };
+    AUTO_VEC function_cost_vec costs = {0};
+    profile_function_costs(profile, &costs);
+    vec_each (cost, &costs) {
+        const struct code_function *function = profile_function(profile, cost->function);
+        const char *module = path_name(function->module);
+        if (profile_percent(profile, cost->self) < NOTABLE_PERCENT)
+            return;
+        if (function->module[0] == '/' && starts_with(function->name, module) && strstr(function->name, "+0x")) {
+            note("%s is stripped; for its names and lines, install its debug package or set DEBUGINFOD_URLS", module);
+            return;
+        }
+    }
+}
+
 static void note_findings(const struct run *run)
 {
     const struct profile *profile = &run->profile;
     sampler_note_problems(run->sampler);
+    note_stripped_code(profile);
     if (!profile->total && !run->settings->realtime)
         note("%s used no CPU time to speak of; -r shows where it waits%s", profile->title,
              run->settings->target.follow ? "" : ", and --follow what its children do");
@@ -141,7 +162,7 @@ static struct error *start(struct run *run)
 {
     const struct settings *settings = run->settings;
     const struct sampler_plan plan = {.pid = run->watch.pid,
-                                      .launched = run->watch.launch.pid != 0,
+                                      .command = run->watch.launch.path,
                                       .follow = settings->target.follow,
                                       .wall_clock = settings->realtime,
                                       .period_ns = SECOND / settings->frequency,
@@ -152,16 +173,16 @@ static struct error *start(struct run *run)
     if (settings->dump)
         TRY(out_open(&run->dump, settings->dump));
     TRY(sampler_create(&plan, &run->sampler));
-    if (plan.launched)
+    if (plan.command)
         TRY(launch_command(&run->watch.launch));
-    run->started = plan.launched;
+    run->started = plan.command != NULL;
     TRY(sampler_start(run->sampler));
     run->started = true;
     run->began_ns = now_ns();
     watch_start_clock(&run->watch);
     struct sampler_facts facts = sampler_facts(run->sampler);
     note("attached to %d (%s): sampling %s time at %d Hz with %s%s", plan.pid,
-         plan.launched ? path_name(run->watch.launch.path) : facts.name, plan.wall_clock ? "wall-clock" : "CPU",
+         plan.command ? path_name(plan.command) : facts.name, plan.wall_clock ? "wall-clock" : "CPU",
          settings->frequency, facts.kind == SAMPLER_PERF ? "perf events" : "ptrace",
          run->watch.reads_keys ? "; Enter shows the profile so far, Ctrl-C ends" : "");
     return NULL;

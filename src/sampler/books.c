@@ -1,8 +1,11 @@
 /* Decides when a thread is looked at, and how much each stack weighs. internal.h explains the debts.
  *
+ * A pause finds a thread in a system call too often: it takes effect a little late, and always at the call's end. So
+ * the split between the kernel and user code is taken from the kernel's own count.
+ *
  * A perf event cannot show two things: time in the kernel, unless sonde is privileged, and a stack longer than its
  * copy. It does show how much of each there is. A thread that has much of either is also paused now and then, and a
- * stack of the right kind stands for all that is owed. What no pause explains, such as page faults, goes to the user
+ * stack of the right kind stands for all that is owed. What no pause explains, such as interrupts, goes to the user
  * stack that was seen last. */
 #include <stdio.h>
 
@@ -10,10 +13,11 @@
 #include "sampler/internal.h"
 
 enum {
-    SPREAD = 4,       /* a sample pays one part in so many of an old debt, so that no one stack gets all of it */
-    MOST_MISSES = 16, /* pauses in a row that may fail to explain a debt */
-    RARE = 20,        /* kernel time below one part in so many is not worth a pause */
-    SLACK = 2,        /* periods by which a perf event can be behind the scheduler's count */
+    SPREAD = 4,        /* a sample pays one part in so many of an old debt, so that no one stack gets all of it */
+    MOST_MISSES = 16,  /* pauses in a row that may fail to explain a debt */
+    WAKING_MISSES = 4, /* after which waking up is taken to be what the kernel spends its time on */
+    RARE = 20,         /* kernel time below one part in so many is not worth a pause */
+    SLACK = 2,         /* periods by which a perf event can be behind the scheduler's count */
 };
 #define SCHEDULER_LAG_NS (10 * MILLISECOND) /* and by how much that count can be behind */
 #define RENAME_NS (250 * MILLISECOND)
@@ -69,20 +73,49 @@ static uint64_t pay_off(const struct sampler *sampler, int64_t *debt)
     return pay(sampler, debt, *debt + (int64_t)sampler->plan.period_ns / 2);
 }
 
+static void read_kernel_debt(struct sampled_thread *thread)
+{
+    uint64_t ns = thread_kernel_ns(thread);
+    thread->kernel_debt += (int64_t)(ns - MIN(ns, thread->kernel_ns));
+    thread->kernel_ns = MAX(ns, thread->kernel_ns);
+    thread->kernel_read_ns = thread->polled_ns;
+}
+
+/* Pays from the kernel's or the user's part of the debt. Their split is known only coarsely, so either may run ahead.
+ */
+static void pay_part(struct sampler *sampler, struct sampled_thread *thread, const struct stack *stack, bool kernel)
+{
+    int64_t period = (int64_t)sampler->plan.period_ns;
+    int64_t part = kernel ? thread->kernel_debt : thread->cpu_debt - thread->kernel_debt;
+    if (part < -(int64_t)SCHEDULER_LAG_NS)
+        return;
+    part = MAX(MIN(part, thread->cpu_debt), period);
+    int64_t weight = (int64_t)pay_instalment(sampler, &part, period);
+    thread->cpu_debt -= weight * period;
+    thread->kernel_debt -= kernel ? weight * period : 0;
+    books_emit(sampler, thread, stack, kernel ? SAMPLE_KERNEL : SAMPLE_USER, weight);
+}
+
 static void sample_by_pause(struct sampler *sampler, struct sampled_thread *thread)
 {
     int64_t period = (int64_t)sampler->plan.period_ns;
-    if (thread->cpu_debt < period / 2)
+    enum catch caught = thread->cpu_debt < period / 2 ? CAUGHT_NOTHING : pause_and_walk(sampler, thread);
+    if (caught == CAUGHT_NOTHING)
         return;
-    enum catch caught = pause_and_walk(sampler, thread);
-    /* A thread that does little else than wake up does spend its time there. */
-    if (caught == CAUGHT_NOTHING || (caught == CAUGHT_WAKING && ++thread->kernel_misses < MOST_MISSES))
+    if (thread->polled_ns >= thread->kernel_read_ns + SCHEDULER_LAG_NS / 2)
+        read_kernel_debt(thread);
+    bool owes_kernel = thread->kernel_debt > period / 2;
+    thread->kernel_misses = owes_kernel ? thread->kernel_misses + 1 : 0;
+    if (caught == CAUGHT_WAKING && thread->kernel_misses < WAKING_MISSES)
         return;
-    thread->kernel_misses = 0;
-    trace_to_stack(&sampler->trace, &thread->last);
-    thread->last_in_kernel = caught != CAUGHT_IN_USER_CODE;
-    books_emit(sampler, thread, &thread->last, thread->last_in_kernel ? SAMPLE_KERNEL : SAMPLE_USER,
-               pay_instalment(sampler, &thread->cpu_debt, period));
+    bool kernel = caught == CAUGHT_FAULTING ? owes_kernel : caught != CAUGHT_IN_USER_CODE;
+    struct stack *stack = kernel ? &thread->kernel : &thread->last;
+    trace_to_stack(&sampler->trace, stack);
+    if (kernel || thread->kernel_misses >= MOST_MISSES) {
+        thread->kernel_misses = 0;
+        kernel = true;
+    }
+    pay_part(sampler, thread, stack, kernel);
 }
 
 void books_take_event(struct sampler *sampler, struct sampled_thread *thread, bool in_kernel)
@@ -119,6 +152,8 @@ static void explain_by_pause(struct sampler *sampler, struct sampled_thread *thr
         thread->far_misses += sampler->denied;
         return;
     }
+    if (caught == CAUGHT_FAULTING)
+        caught = owes_kernel ? CAUGHT_IN_KERNEL : CAUGHT_IN_USER_CODE;
     bool sees_kernel = perf_sees_kernel(sampler->rings), in_user_code = caught == CAUGHT_IN_USER_CODE;
     thread->kernel_misses += owes_kernel;
     thread->far_misses += thread->far_samples > 0;
@@ -128,7 +163,7 @@ static void explain_by_pause(struct sampler *sampler, struct sampled_thread *thr
         trace_to_stack(&sampler->trace, &thread->far);
         pay_far_samples(sampler, thread, in_user_code ? SAMPLE_USER : SAMPLE_KERNEL);
     }
-    if (owes_kernel && (caught == CAUGHT_IN_KERNEL || (!in_user_code && thread->kernel_misses >= MOST_MISSES))) {
+    if (owes_kernel && (caught == CAUGHT_IN_KERNEL || (!in_user_code && thread->kernel_misses >= WAKING_MISSES))) {
         trace_to_stack(&sampler->trace, &thread->kernel);
         pay_kernel_time(sampler, thread, &thread->kernel);
     }
@@ -185,11 +220,16 @@ static bool read_sleeping_stack(struct sampler *sampler, struct sampled_thread *
     return true;
 }
 
+static const struct stack *running_stack(const struct sampled_thread *thread)
+{
+    return thread->last.frames.count ? &thread->last : &thread->kernel;
+}
+
 static void sample_sleep(struct sampler *sampler, struct sampled_thread *thread)
 {
     int64_t period = (int64_t)sampler->plan.period_ns;
-    if (thread->last.frames.count)
-        books_emit(sampler, thread, &thread->last, SAMPLE_QUEUED,
+    if (running_stack(thread)->frames.count)
+        books_emit(sampler, thread, running_stack(thread), SAMPLE_QUEUED,
                    pay(sampler, &thread->queue_debt, thread->queue_debt));
     if (!thread->dormant)
         thread->dormant = read_sleeping_stack(sampler, thread);
@@ -208,15 +248,20 @@ void books_visit(struct sampler *sampler, struct sampled_thread *thread)
         sample_by_pause(sampler, thread);
 }
 
+/* Time with no stack is left to sampler_finish(), which adds up the fractions of all threads. */
 static void close_cpu_debt(struct sampler *sampler, struct sampled_thread *thread)
 {
-    bool blind = sampler->rings && !perf_sees_kernel(sampler->rings);
-    if (blind && thread->cpu_debt >= SLACK * (int64_t)sampler->plan.period_ns)
-        pay_kernel_time(sampler, thread, thread->kernel.frames.count ? &thread->kernel : &thread->last);
-    /* With no stack, the time is left to sampler_finish(), which adds up the fractions of all such threads. */
-    if (thread->last.frames.count && !sampler->rings)
-        books_emit(sampler, thread, &thread->last, thread->last_in_kernel ? SAMPLE_KERNEL : SAMPLE_USER,
-                   pay_off(sampler, &thread->cpu_debt));
+    const struct stack *kernel = thread->kernel.frames.count ? &thread->kernel : &thread->last;
+    if (sampler->rings) {
+        if (!perf_sees_kernel(sampler->rings) && thread->cpu_debt >= SLACK * (int64_t)sampler->plan.period_ns)
+            pay_kernel_time(sampler, thread, kernel);
+        return;
+    }
+    read_kernel_debt(thread);
+    books_emit(sampler, thread, kernel, SAMPLE_KERNEL,
+               pay(sampler, &thread->cpu_debt, MIN(thread->kernel_debt, thread->cpu_debt)));
+    if (thread->last.frames.count)
+        books_emit(sampler, thread, &thread->last, SAMPLE_USER, pay_off(sampler, &thread->cpu_debt));
 }
 
 void books_close(struct sampler *sampler, struct sampled_thread *thread)
@@ -227,6 +272,5 @@ void books_close(struct sampler *sampler, struct sampled_thread *thread)
         books_emit(sampler, thread, &thread->sleep, SAMPLE_ASLEEP, pay_off(sampler, &thread->sleep_debt));
     else /* never seen asleep: it was a hypervisor or a pause that held it up */
         thread->queue_debt += thread->sleep_debt;
-    books_emit(sampler, thread, thread->last.frames.count ? &thread->last : &(struct stack){0}, SAMPLE_QUEUED,
-               pay_off(sampler, &thread->queue_debt));
+    books_emit(sampler, thread, running_stack(thread), SAMPLE_QUEUED, pay_off(sampler, &thread->queue_debt));
 }

@@ -28,20 +28,6 @@ static void read_cpu_clock(struct subject *subject)
     subject->cpu_ns = ns;
 }
 
-/* Fields 16 and 17 of `stat`. The second field is a name, which ends at the last parenthesis. */
-static void read_reaped_time(struct subject *subject)
-{
-    AUTO_TEXT struct text text = {0};
-    const char *at = failed(read_file(&text, "/proc/%d/stat", subject->pid)) ? NULL : strrchr(text_string(&text), ')');
-    for (int field = 2; at && field < 16; field++)
-        at = strchr(at + 1, ' ');
-    if (!at)
-        return;
-    char *rest;
-    uint64_t user = strtoull(at, &rest, 10), system = strtoull(rest, NULL, 10);
-    subject->reaped_ns = (user + system) * (SECOND / sysconf(_SC_CLK_TCK));
-}
-
 static struct error *add_subject(struct sampler *sampler, pid_t pid)
 {
     struct subject *subject = NEW(struct subject);
@@ -73,8 +59,8 @@ struct sampled_thread *census_thread(struct sampler *sampler, struct subject *su
     thread->polled_ns = thread->active_ns = now_ns();
     snprintf(thread->name, sizeof thread->name, "%.15s", subject->space.process.name);
     /* A thread that starts later owes all the time that it has used. */
-    if (!sampler->started)
-        thread_read_schedule(thread, &thread->schedule);
+    if (!sampler->started && thread_read_schedule(thread, &thread->schedule) && !sampler->rings)
+        thread->kernel_ns = thread_kernel_ns(thread);
     vec_push(&sampler->threads, thread);
     map_set_pointer(&sampler->threads_by_tid, tid, thread);
     return thread;
@@ -135,9 +121,9 @@ static void find_new_tasks(struct sampler *sampler, uint64_t now, bool at_once)
 struct error *census_start(struct sampler *sampler)
 {
     sampler->last_pid_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-    sampler->started = sampler->plan.launched; /* all of a command's time counts */
+    sampler->started = sampler->plan.command != NULL; /* all of a command's time counts */
     struct error *error = add_subject(sampler, sampler->plan.pid);
-    if (error && !(sampler->plan.launched && error->code == ESRCH))
+    if (error && !(sampler->plan.command && error->code == ESRCH))
         return error;
     error_free(error);
     list_tasks(sampler);
@@ -156,8 +142,8 @@ int64_t census_cpu_ns(struct sampler *sampler)
     vec_each (each, &sampler->subjects) {
         struct subject *subject = *each;
         read_cpu_clock(subject);
-        if (sampler->plan.follow)
-            read_reaped_time(subject);
+        uint64_t reaped_ns = sampler->plan.follow ? process_reaped_ns(subject->pid) : 0;
+        subject->reaped_ns = MAX(subject->reaped_ns, reaped_ns);
         if (!subject->space.ended || each == sampler->subjects.items)
             total += subject->cpu_ns + subject->reaped_ns;
     }

@@ -40,16 +40,22 @@ struct sampled_thread {
     bool dormant;         /* it was seen asleep, and has not run since */
 
     int64_t cpu_debt, queue_debt, sleep_debt;
-    struct stack last; /* where it was last seen running */
-    bool last_in_kernel;
-    struct stack sleep; /* where it was last seen asleep, with a label for how */
+    struct stack last;   /* where it was last seen running user code */
+    struct stack kernel; /* where it was last seen in the kernel */
+    struct stack sleep;  /* where it was last seen asleep, with a label for how */
+
+    unsigned kernel_misses; /* pauses in a row that have not explained its time in the kernel */
+
+    /* With ptrace. */
+    int64_t kernel_debt; /* a part of `cpu_debt` */
+    uint64_t kernel_ns, kernel_read_ns;
 
     /* With perf events. */
     pid_t event_owner;     /* the thread whose events count for this one */
     uint64_t user_samples; /* since kernel time was last paid */
     uint64_t far_samples;  /* not passed on yet, because their stacks were longer than the copy */
-    struct stack far, kernel;
-    unsigned kernel_misses, far_misses;
+    struct stack far;
+    unsigned far_misses;
 };
 
 struct perf_rings;
@@ -100,6 +106,10 @@ void census_descendants(pid_t pid, pid_vec *pids);
 
 bool thread_read_schedule(struct sampled_thread *thread, struct schedule *schedule);
 void thread_read_name(struct sampled_thread *thread);
+/* As the kernel estimates it from its own ticks, or 0. */
+uint64_t thread_kernel_ns(const struct sampled_thread *thread);
+/* The CPU time of the children that a process has waited for, or 0. */
+uint64_t process_reaped_ns(pid_t pid);
 
 struct sighting {
     enum {
@@ -130,6 +140,7 @@ enum catch {
     CAUGHT_NOTHING,
     CAUGHT_WAKING, /* on its way out of a sleep, which says nothing about where it computes */
     CAUGHT_IN_KERNEL,
+    CAUGHT_FAULTING, /* perhaps */
     CAUGHT_IN_USER_CODE,
 };
 /* Stops a thread if it is running, for as long as it takes to walk its stack into `sampler->trace`. */

@@ -95,6 +95,12 @@ static uint32_t add_function(struct code *code, const struct code_file *file, co
         code->catalog, (struct code_function){name, file->path, definition.file, definition.line, role_of(file, name)});
 }
 
+static bool is_same_function(const struct frame_catalog *catalog, uint32_t one, uint32_t other)
+{
+    const struct code_function *a = &catalog->functions.items[one], *b = &catalog->functions.items[other];
+    return one == other || (a->line && a->line == b->line && a->file == b->file && ends_with(a->name, b->name));
+}
+
 static struct code_frame describe(struct code *code, struct code_file *file, uint64_t address)
 {
     if (!file->elf)
@@ -110,8 +116,8 @@ static struct code_frame describe(struct code *code, struct code_file *file, uin
         frame.file = call->call.file;
         frame.line = call->call.line;
         uint32_t function = add_function(code, file, demangle(&arena, call->name, DEMANGLE_SHORT), call->definition);
-        /* A part that was split off a function is described as a copy of it inside itself. */
-        if (function != frame.function)
+        /* A part that was split off a function is described as a copy of it inside itself, perhaps by an alias. */
+        if (!is_same_function(code->catalog, function, frame.function))
             frame = (struct code_frame){.function = function, .inlined_into = frame_catalog_add(code->catalog, frame)};
     }
     struct source_line line = elf_line_at(file->elf, address);

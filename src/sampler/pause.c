@@ -80,7 +80,9 @@ static enum catch catch_once(struct sampler *sampler, struct sampled_thread *thr
         return CAUGHT_NOTHING;
     if (woken)
         return CAUGHT_WAKING;
-    return call >= 0 ? CAUGHT_IN_KERNEL : CAUGHT_IN_USER_CODE;
+    if (call >= 0)
+        return CAUGHT_IN_KERNEL;
+    return arch_may_have_faulted(&held.registers) ? CAUGHT_FAULTING : CAUGHT_IN_USER_CODE;
 }
 
 enum catch pause_and_walk(struct sampler *sampler, struct sampled_thread *thread)

@@ -40,6 +40,18 @@ struct perf_rings {
     uint64_t whole[LARGEST_RECORD / 8];
 };
 
+/* Go runs part of its code on a second stack, which no copy holds, but it always has frame pointers. */
+static bool has_frame_pointers(const struct sampler_plan *plan)
+{
+    AUTO_FREE char *path = plan->command ? duplicate(plan->command) : format_string("/proc/%d/exe", plan->pid);
+    struct elf_file *elf;
+    if (failed(elf_open(path, &elf)))
+        return false;
+    bool go = elf_facts(elf)->go;
+    elf_close(elf);
+    return go;
+}
+
 static struct perf_event_attr describe_event(const struct sampler_plan *plan, size_t ring_size)
 {
     return (struct perf_event_attr){
@@ -47,15 +59,16 @@ static struct perf_event_attr describe_event(const struct sampler_plan *plan, si
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = plan->period_ns,
-        .sample_type =
-            PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER |
+                       PERF_SAMPLE_STACK_USER | (has_frame_pointers(plan) ? PERF_SAMPLE_CALLCHAIN : 0),
         .sample_regs_user = arch_perf_register_mask(),
         .sample_stack_user = STACK_COPY_SIZE,
         .disabled = true,
-        .enable_on_exec = plan->launched,
+        .enable_on_exec = plan->command != NULL,
         .inherit = true,
         .inherit_thread = !plan->follow,
         .exclude_hv = true,
+        .exclude_callchain_kernel = true,
         .mmap = true,
         .sample_id_all = true,
         .watermark = true,
@@ -248,6 +261,9 @@ static void take_sample(struct sampler *sampler, struct cursor in, bool in_kerne
     pid_t tid = (pid_t)cursor_unsigned(&in, 4);
     cursor_skip(&in, 8);
     pid_t owner = (pid_t)map_number(&sampler->rings->owners, cursor_unsigned(&in, 8));
+    bool chained = sampler->rings->attributes.sample_type & PERF_SAMPLE_CALLCHAIN;
+    struct cursor chain = cursor_take(&in, chained ? 8 * cursor_unsigned(&in, 8) : 0);
+    cursor_skip(&chain, 8); /* PERF_CONTEXT_USER */
     if (!subject || tid <= 0 || cursor_unsigned(&in, 8) != PERF_SAMPLE_REGS_ABI_64)
         return;
     struct sampled_thread *thread = census_thread(sampler, subject, tid);
@@ -265,6 +281,8 @@ static void take_sample(struct sampler *sampler, struct cursor in, bool in_kerne
     struct walk start;
     arch_walk_from_perf(words, &start);
     trace_walk_patiently(&sampler->trace, &subject->space, &start, &(struct bytes){stack.at, MIN(stack.left, filled)});
+    if (!sampler->trace.whole)
+        trace_join_chain(&sampler->trace, chain);
     books_take_event(sampler, thread, in_kernel);
 }
 

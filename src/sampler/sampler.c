@@ -99,10 +99,10 @@ struct error *sampler_start(struct sampler *sampler)
 {
     TRY(census_start(sampler));
     TRY(check_readable(sampler->subjects.items[0]));
-    if (sampler->rings && !sampler->plan.launched)
+    if (sampler->rings && !sampler->plan.command)
         perf_enable(sampler->rings, true);
     sampler->next_tick_ns = now_ns();
-    sampler->busy_until_ns = sampler->next_tick_ns + (sampler->plan.launched ? SECOND : BATCH_NS);
+    sampler->busy_until_ns = sampler->next_tick_ns + (sampler->plan.command ? SECOND : BATCH_NS);
     return NULL;
 }
 
@@ -150,7 +150,7 @@ static bool is_over(const struct sampler *sampler)
 static void run_batch(struct sampler *sampler)
 {
     for (uint64_t now; (now = now_ns()) < sampler->batch_end_ns && !is_over(sampler);) {
-        if (sampler->in_keeper && (sampler->stuck || (sampler->denied && sampler->may_retry)))
+        if (sampler->in_keeper ? sampler->stuck || (sampler->denied && sampler->may_retry) : sampler->wants_keeper)
             return;
         if (now >= sampler->next_tick_ns) {
             tick(sampler, now);
@@ -222,6 +222,12 @@ struct sampler_facts sampler_facts(const struct sampler *sampler)
                                   .nameless_code = sampler->nameless_code};
 }
 
+/* Nearly every packaged module names a debug file that is not installed. */
+static bool is_usual(const char *problem)
+{
+    return starts_with(problem, "the debug file") && ends_with(problem, "is missing");
+}
+
 void sampler_note_problems(const struct sampler *sampler)
 {
     vec_each (module, &sampler->code.modules) {
@@ -232,7 +238,8 @@ void sampler_note_problems(const struct sampler *sampler)
             note("%s", (*module)->problem->message);
         if (file->elf)
             vec_each (sentence, elf_problems(file->elf))
-                note("%s", *sentence);
+                if (!is_usual(*sentence))
+                    note("%s", *sentence);
     }
 }
 

@@ -13,7 +13,7 @@ enum sampler_kind {
 
 struct sampler_plan {
     pid_t pid;
-    bool launched; /* the process is a command that has yet to run its exec */
+    const char *command; /* the program that the process has yet to exec; NULL if it is running already */
     bool follow;
     bool wall_clock;
     uint64_t period_ns;

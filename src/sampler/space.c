@@ -198,16 +198,14 @@ uint32_t space_frame(struct space *space, uint64_t address)
 
 bool space_name_frames(struct space *space)
 {
-    bool all = true;
     if (space->nameless.count)
         read_perf_map(space);
     map_each (entry, &space->nameless) {
         const struct jit_symbol *symbol = perf_map_find(&space->jit, entry->key);
         if (symbol)
             space->code->catalog->frames.items[entry->number] = jit_frame(space, symbol->name);
-        all = all && symbol;
     }
-    return all;
+    return !space->nameless.count || space->jit.opened;
 }
 
 void space_close(struct space *space)

@@ -44,5 +44,5 @@ static inline const struct code_region *space_region(const struct space *space, 
 /* As a walk_source's `find`. If a file's table has yet to be built, gives that file in `unprepared`, and false. */
 bool space_rule(struct space *space, uint64_t address, const struct unwind_rule **rule, struct code_file **unprepared);
 uint32_t space_frame(struct space *space, uint64_t address);
-/* Names what it can of the code made at run time. False if some of it has no name. */
+/* Names what it can of the code made at run time. False if there is such code, and no perf map. */
 bool space_name_frames(struct space *space);

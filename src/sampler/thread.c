@@ -8,6 +8,12 @@
 #include "base/file.h"
 #include "sampler/internal.h"
 
+enum {
+    FIELD_KERNEL = 15,
+    FIELD_REAPED_USER,
+    FIELD_REAPED_KERNEL,
+};
+
 static bool can_spare(int fd)
 {
     struct rlimit limit;
@@ -50,6 +56,29 @@ void thread_read_name(struct sampled_thread *thread)
     char line[sizeof thread->name + 1];
     if (read_line(thread, "comm", NULL, line, sizeof line) && line[0])
         snprintf(thread->name, sizeof thread->name, "%.*s", (int)strlen(line) - 1, line);
+}
+
+/* A field of a `stat` file that holds a time. The second field is a name, which ends at the last parenthesis. */
+static uint64_t time_field(const char *line, int number)
+{
+    const char *at = strrchr(line, ')');
+    for (int field = 2; at && field < number; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK)) : 0;
+}
+
+uint64_t thread_kernel_ns(const struct sampled_thread *thread)
+{
+    char line[512];
+    return read_line(thread, "stat", NULL, line, sizeof line) ? time_field(line, FIELD_KERNEL) : 0;
+}
+
+uint64_t process_reaped_ns(pid_t pid)
+{
+    AUTO_TEXT struct text text = {0};
+    if (failed(read_file(&text, "/proc/%d/stat", pid)))
+        return 0;
+    return time_field(text_string(&text), FIELD_REAPED_USER) + time_field(text_string(&text), FIELD_REAPED_KERNEL);
 }
 
 /* "running", or the call's number, its arguments if there is a call, the stack pointer and the pc. */

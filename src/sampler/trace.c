@@ -3,7 +3,8 @@
  *
  * - /proc gives only the pc and the stack pointer of a sleeping thread, and a frame may need the frame pointer. The
  *   function's prologue says where the frame ends, unless it has grown since.
- * - Code has neither a rule nor a frame pointer, as in musl. Only a direct call to this very function is believed. */
+ * - Code has neither a rule nor a frame pointer, as in musl. The prologue says where the return address should
+ *   be. Anywhere else, only a direct call to this very function is believed. */
 #include "sampler/trace.h"
 
 #include "arch/arch.h"
@@ -14,6 +15,7 @@
 enum {
     LONGEST_CALL = 8,
     PROLOGUE_SIZE = 160,
+    ENTRY_CODE_SIZE = 64,
     SEARCH_SIZE = 64 << 10,
     MOST_GUESSES = 8,
     MOST_BRIDGES = 128,
@@ -104,26 +106,40 @@ static enum walk_end guess_frame_pointer(struct trace *trace, struct walk *walk,
     return WALK_NO_REGISTER;
 }
 
-static bool is_outermost(const struct code_region *region, const struct code_range *range)
+static bool is_outermost(const struct code_region *region, const struct code_range *range, uint64_t address)
 {
-    return range->start == elf_facts(region->file->elf)->entry ||
-           (range->symbols && equal(range->symbols->name, "main"));
+    uint64_t entry = elf_facts(region->file->elf)->entry;
+    if (!range)
+        return entry && address - entry < ENTRY_CODE_SIZE;
+    return range->start == entry || (range->symbols && equal(range->symbols->name, "main"));
 }
 
-/* Moves `walk` from a function that has no rule to its caller. */
+/* Moves `walk` to the caller if `slot` holds a return address. `callee` is what must have been called, or 0. */
+static bool return_through(struct trace *trace, struct walk *walk, uint64_t slot, uint64_t callee)
+{
+    uint64_t word, target;
+    if (!read_word(trace, slot, &word) || !follows_call(trace, word, &target) || (callee && target != callee))
+        return false;
+    walk->known &= slot == walk->registers[UNWIND_SP] ? UNWIND_PRESERVED : 0;
+    walk->returning = true;
+    walk_set(walk, UNWIND_PC, word);
+    walk_set(walk, UNWIND_SP, slot + UNWIND_WORD);
+    return true;
+}
+
+/* For a function that has no rule. `function` is 0 if not even its start is known. */
 static bool find_caller(struct trace *trace, struct walk *walk, uint64_t function)
 {
-    uint64_t sp = walk->registers[UNWIND_SP], word, target;
-    for (uint64_t at = sp; at - sp < SEARCH_SIZE && read_word(trace, at, &word); at += UNWIND_WORD) {
-        bool frameless = at == sp && !walk->returning;
-        if (!follows_call(trace, word, &target) || (target != function && !frameless))
-            continue;
-        walk->known &= frameless ? UNWIND_PRESERVED : 0;
-        walk->returning = true;
-        walk_set(walk, UNWIND_PC, word);
-        walk_set(walk, UNWIND_SP, at + UNWIND_WORD);
+    uint64_t sp = walk->registers[UNWIND_SP], word;
+    uint8_t prologue[PROLOGUE_SIZE];
+    size_t size = MIN(walk->registers[UNWIND_PC] - function, sizeof prologue);
+    if (!function || !process_read(&trace->space->process, function, prologue, size))
+        return !walk->returning && return_through(trace, walk, sp, 0);
+    if (return_through(trace, walk, sp + arch_prologue_depth(prologue, size), 0))
         return true;
-    }
+    for (uint64_t slot = sp; slot - sp < SEARCH_SIZE && read_word(trace, slot, &word); slot += UNWIND_WORD)
+        if (return_through(trace, walk, slot, function))
+            return true;
     return false;
 }
 
@@ -141,9 +157,9 @@ static enum walk_end bridge_gaps(struct trace *trace, struct walk *walk, enum wa
             break;
         }
         const struct code_range *range = vec_find_range(elf_code_ranges(region->file->elf), address);
-        if (range && is_outermost(region, range))
+        if (is_outermost(region, range, address))
             return WALK_WHOLE;
-        if (!find_caller(trace, walk, range ? range->start + region->bias : UINT64_MAX))
+        if (!find_caller(trace, walk, range ? range->start + region->bias : 0))
             break;
         end = walk_on(trace, walk);
     }
@@ -185,6 +201,24 @@ void trace_walk_patiently(struct trace *trace, struct space *space, const struct
     do
         trace_walk(trace, space, start, copy);
     while (++walks < MOST_WALKS && trace_catch_up(trace));
+}
+
+void trace_join_chain(struct trace *trace, struct cursor chain)
+{
+    uint64_t last = trace->addresses[trace->depth - 1];
+    size_t repeats = 0;
+    for (size_t i = 0; i < trace->depth; i++)
+        repeats += trace->addresses[i] == last;
+    for (bool returning = false; repeats && chain.left; returning = true)
+        repeats -= cursor_unsigned(&chain, 8) - returning == last;
+    const struct unwind_rule *rule = NULL;
+    while (chain.left && !trace->whole && trace->depth < DEEPEST_STACK) {
+        uint64_t address = cursor_unsigned(&chain, 8) - 1;
+        if (!find_rule(trace, address, &rule))
+            return;
+        trace->addresses[trace->depth++] = address;
+        trace->whole = rule && rule->kind == UNWIND_OUTERMOST;
+    }
 }
 
 void trace_to_stack(const struct trace *trace, struct stack *stack)

@@ -37,6 +37,10 @@ bool trace_catch_up(struct trace *trace);
 /* Both in turn until the stack is as good as it gets, for memory that stays as it is. */
 void trace_walk_patiently(struct trace *trace, struct space *space, const struct walk *start, const struct bytes *copy);
 
+/* Goes on from the last frame by a chain of frame pointers that the kernel has followed: a pc, then return addresses.
+ */
+void trace_join_chain(struct trace *trace, struct cursor chain);
+
 struct stack {
     u32_vec frames; /* innermost first; empty for no stack */
     bool cut;

@@ -18,6 +18,14 @@ void arch_walk_from_registers(const struct registers *registers, struct walk *wa
         walk_set(walk, number, registers->words[places[number]]);
 }
 
+bool arch_may_have_faulted(const struct registers *registers)
+{
+    enum {
+        RESUME_FLAG = 1 << 16 /* the instruction at the pc has been started, and will run again */
+    };
+    return registers->words[AT(eflags)] & RESUME_FLAG;
+}
+
 uint64_t arch_perf_register_mask(void)
 {
     return ((UINT64_C(1) << (PERF_REG_X86_IP + 1)) - 1) | UINT64_C(0xff) << PERF_REG_X86_R8;
@@ -66,4 +74,20 @@ uint64_t arch_frame_extent(const uint8_t *bytes, size_t size)
                   is_register(&detail.operands[1], ZYDIS_REGISTER_RSP);
     }
     return MAX(extent, 0);
+}
+
+uint64_t arch_prologue_depth(const uint8_t *bytes, size_t size)
+{
+    struct instruction instruction;
+    uint64_t depth = 0;
+    for (size_t at = 0; at < size && arch_decode(bytes + at, size - at, at, &instruction); at += instruction.length) {
+        struct detail detail = {0};
+        decode_detail(&instruction, &detail);
+        int64_t growth = stack_growth(&detail);
+        /* A way out with nothing pushed yet is a short cut before the prologue. */
+        if (growth < 0 || (depth && (instruction_calls(&instruction) || instruction_ends_flow(&instruction))))
+            break;
+        depth += growth;
+    }
+    return depth;
 }
