@@ -11,7 +11,7 @@ enum profile_view {
     VIEW_THREADS,
 };
 
-/* The threshold and the depth apply to text and dot. The view also applies to json's tree, folded and svg. */
+/* The threshold and the depth apply to text and dot. The view applies to text, folded and svg. */
 struct profile_style {
     enum profile_view view;
     double threshold;   /* in percent */

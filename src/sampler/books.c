@@ -248,6 +248,19 @@ void books_visit(struct sampler *sampler, struct sampled_thread *thread)
         sample_by_pause(sampler, thread);
 }
 
+uint64_t books_write_off(struct sampler *sampler)
+{
+    uint64_t periods = 0;
+    vec_each (each, &sampler->threads) {
+        struct sampled_thread *thread = *each;
+        periods += pay(sampler, &thread->cpu_debt, thread->cpu_debt);
+        if (!sampler->rings)
+            read_kernel_debt(thread);
+        thread->kernel_debt = 0;
+    }
+    return periods;
+}
+
 /* Time with no stack is left to sampler_finish(), which adds up the fractions of all threads. */
 static void close_cpu_debt(struct sampler *sampler, struct sampled_thread *thread)
 {

@@ -78,7 +78,7 @@ struct sampler {
 
     pid_t own_pid;
     uint64_t random;
-    uint64_t next_tick_ns, batch_end_ns, busy_until_ns;
+    uint64_t ticked_ns, next_tick_ns, batch_end_ns, busy_until_ns;
     size_t turn;       /* the thread to look at first */
     bool in_keeper;    /* threads may be paused */
     bool wants_keeper; /* the next batch has to be able to */
@@ -132,6 +132,8 @@ void books_emit(struct sampler *sampler, struct sampled_thread *thread, const st
 void books_visit(struct sampler *sampler, struct sampled_thread *thread);
 /* Takes the sample of a perf event, which is in `sampler->trace`. */
 void books_take_event(struct sampler *sampler, struct sampled_thread *thread, bool in_kernel);
+/* Writes off the CPU time that threads owe for a while in which no samples were kept. Returns it, in periods. */
+uint64_t books_write_off(struct sampler *sampler);
 void books_close(struct sampler *sampler, struct sampled_thread *thread);
 
 /* pause.c */

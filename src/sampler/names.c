@@ -84,7 +84,8 @@ static enum code_role role_of(const struct code_file *file, const char *name)
         if (equal(name, names[i]))
             return CODE_STARTUP;
     /* Without libc's debug file, its start-up code has no names. */
-    bool nameless = starts_with(name, "libc.so") && starts_with(name, path_name(file->path));
+    bool nameless =
+        (starts_with(name, "libc.so") || starts_with(name, "ld-musl")) && starts_with(name, path_name(file->path));
     return nameless || strstr(name, "libc_start_") ? CODE_STARTUP : CODE_ORDINARY;
 }
 

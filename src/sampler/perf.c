@@ -312,14 +312,21 @@ static struct ring *earliest_ring(struct perf_rings *rings)
 void perf_drain(struct sampler *sampler)
 {
     struct perf_rings *rings = sampler->rings;
-    for (struct ring *ring = rings->rings; ring < rings->rings + rings->count; ring++)
+    bool full = false;
+    for (struct ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
         ring->head = ring->page ? __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) : 0;
+        full |= ring->head - ring->tail + STACK_COPY_SIZE + ARCH_PAGE_SIZE > ring->size;
+    }
+    if (full) /* the samples that were lost must not pass for time in the kernel */
+        census_poll(sampler, now_ns(), true);
     for (struct ring *ring; (ring = earliest_ring(rings));) {
         struct perf_event_header header = next_header(ring);
         take_record(sampler, header, next_body(rings, ring, header.size));
         ring->tail += header.size;
         __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
     }
+    if (full)
+        books_write_off(sampler);
     /* While the process is there to be read: its next sample may be drained after its end. */
     vec_each (subject, &sampler->subjects) {
         if ((*subject)->stale)

@@ -15,6 +15,7 @@
 #include "target/host.h"
 
 #define BATCH_NS (100 * MILLISECOND)
+#define ABSENCE_NS (500 * MILLISECOND)
 /* Perf events need ticks only to keep the books, and to read a new process before it ends. */
 #define BUSY_TICK_NS (10 * MILLISECOND)
 #define QUIET_TICK_NS (50 * MILLISECOND)
@@ -101,7 +102,7 @@ struct error *sampler_start(struct sampler *sampler)
     TRY(check_readable(sampler->subjects.items[0]));
     if (sampler->rings && !sampler->plan.command)
         perf_enable(sampler->rings, true);
-    sampler->next_tick_ns = now_ns();
+    sampler->next_tick_ns = sampler->ticked_ns = now_ns();
     sampler->busy_until_ns = sampler->next_tick_ns + (sampler->plan.command ? SECOND : BATCH_NS);
     return NULL;
 }
@@ -137,6 +138,7 @@ static void tick(struct sampler *sampler, uint64_t now)
         perf_drain(sampler);
     visit_threads(sampler);
     census_reap(sampler, false);
+    sampler->ticked_ns = now_ns();
     if (sampler->wants_keeper)
         sampler->busy_until_ns = now + BATCH_NS;
     sampler->next_tick_ns = MAX(sampler->next_tick_ns + draw_gap(sampler, now), now);
@@ -173,8 +175,20 @@ static struct error *run_batch_in_keeper(void *context)
     return sampler->denied && sampler->may_retry ? error_system(EPERM, "cannot sample") : NULL;
 }
 
+/* If sonde was stopped or busy, what is sampled from now on says nothing about the time in between. */
+static void drop_absence(struct sampler *sampler)
+{
+    uint64_t now = now_ns();
+    if (sampler->rings || now < sampler->ticked_ns + MAX(ABSENCE_NS, 2 * sampler->plan.period_ns))
+        return;
+    census_poll(sampler, now, true);
+    sampler->dropped += books_write_off(sampler);
+    sampler->ticked_ns = now;
+}
+
 struct error *sampler_run(struct sampler *sampler, uint64_t most_ns, bool *over)
 {
+    drop_absence(sampler);
     sampler->batch_end_ns = now_ns() + MIN(most_ns, BATCH_NS);
     sampler->in_keeper = !sampler->rings || sampler->wants_keeper;
     sampler->wants_keeper = sampler->stuck = false;
@@ -196,6 +210,7 @@ void sampler_finish(struct sampler *sampler)
 {
     if (sampler->rings)
         perf_enable(sampler->rings, false);
+    drop_absence(sampler);
     census_poll(sampler, now_ns(), true);
     int64_t used = census_cpu_ns(sampler) / (int64_t)sampler->plan.period_ns;
     if (sampler->rings)

@@ -106,12 +106,32 @@ static enum walk_end guess_frame_pointer(struct trace *trace, struct walk *walk,
     return WALK_NO_REGISTER;
 }
 
-static bool is_outermost(const struct code_region *region, const struct code_range *range, uint64_t address)
+/* NULL also if the file's ranges have yet to be read. */
+static const struct code_range *find_range(struct trace *trace, uint64_t address)
 {
-    uint64_t entry = elf_facts(region->file->elf)->entry;
-    if (!range)
-        return entry && address - entry < ENTRY_CODE_SIZE;
-    return range->start == entry || (range->symbols && equal(range->symbols->name, "main"));
+    const struct code_region *region = space_region(trace->space, address);
+    if (!region || !region->file || !region->file->elf)
+        return NULL;
+    if (!region->file->ranged) {
+        trace->unranged = region->file;
+        return NULL;
+    }
+    return vec_find_range(elf_code_ranges(region->file->elf), address - region->bias);
+}
+
+static bool is_named(const struct code_range *range, const char *name)
+{
+    return range && range->symbols && equal(range->symbols->name, name);
+}
+
+/* For a last frame that has no rule to say so. What comes before main is of no interest. */
+static bool is_outermost(struct trace *trace, const struct code_region *region, const struct code_range *range)
+{
+    uint64_t entry = elf_facts(region->file->elf)->entry, address = trace->addresses[trace->depth - 1] - region->bias;
+    if (entry && (range ? range->start == entry : address - entry < ENTRY_CODE_SIZE))
+        return true;
+    return is_named(range, "main") || is_named(range, "__clone") ||
+           (trace->depth > 1 && is_named(find_range(trace, trace->addresses[trace->depth - 2]), "main"));
 }
 
 /* Moves `walk` to the caller if `slot` holds a return address. `callee` is what must have been called, or 0. */
@@ -152,14 +172,10 @@ static enum walk_end bridge_gaps(struct trace *trace, struct walk *walk, enum wa
         uint64_t address = walk_address(walk) - region->bias;
         if (unwind_find(region->file->table, address))
             return end == WALK_NO_REGISTER ? guess_frame_pointer(trace, walk, region) : end;
-        if (!region->file->ranged) {
-            trace->unranged = region->file;
-            break;
-        }
-        const struct code_range *range = vec_find_range(elf_code_ranges(region->file->elf), address);
-        if (is_outermost(region, range, address))
+        const struct code_range *range = find_range(trace, walk_address(walk));
+        if (is_outermost(trace, region, range))
             return WALK_WHOLE;
-        if (!find_caller(trace, walk, range ? range->start + region->bias : 0))
+        if (trace->unranged || !find_caller(trace, walk, range ? range->start + region->bias : 0))
             break;
         end = walk_on(trace, walk);
     }

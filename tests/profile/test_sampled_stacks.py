@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from processes import descendants_of
 from profiling import Report, attach, both_samplers, launch, profile
 
 KERNEL_HEADERS = "/usr/include/x86_64-linux-gnu"
@@ -127,6 +128,17 @@ def test_a_replaced_binary_in_a_sandbox(lab, sampler):
     shutil.copy("/bin/true", program)
     target.ask("sandbox 0")
     assert profile(lab, target, sampler, "plain 150").share("main;perform;plain;burn") > 0.85
+
+
+@both_samplers
+def test_a_process_in_other_namespaces(lab, sampler):
+    script = f"mount -t tmpfs none /mnt && cp {lab.compile('burner.c')} /mnt/inside && exec /mnt/inside"
+    outer = lab.target("unshare", "--map-root-user", "--mount", "--pid", "--fork", "sh", "-c", script)
+    pid, = descendants_of(outer.pid)
+    sonde = lab.attach("profile", pid, "--sampler", sampler, "-f", 999, "--format", "json")
+    outer.ask("plain 150")
+    report = Report(sonde.interrupt().json())
+    assert report.share("main;perform;plain;burn") > 0.85 and report.data["threads"][0]["tid"] == pid, report
 
 
 @pytest.mark.once

@@ -52,6 +52,19 @@ def test_sonde_killed_or_stopped(lab, burner, number):
     burner.finish()
 
 
+@both_samplers
+def test_time_while_sonde_is_stopped_is_not_made_up(lab, burner, sampler):
+    sonde = attach(lab, burner, sampler, "-f", 5000)
+    sonde.signal(signal.SIGSTOP)
+    wait_until(lambda: read_status(sonde.pid)["State"][0] == "T", "sonde stops")
+    burner.ask("shares 700")
+    sonde.signal(signal.SIGCONT)
+    burner.ask("plain 150")
+    report = Report(sonde.interrupt().json())
+    assert report.data["dropped"] > 2500 and report.share("[kernel]") < 0.2, report
+    assert report.share("plain") * report.data["samples"] < 1000, report
+
+
 def test_a_stopped_target_stays_stopped(lab, burner):
     sonde = attach(lab, burner, "ptrace", "-f", 10000, "-r")
     burner.send("plain 400")
