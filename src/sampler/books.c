@@ -87,7 +87,7 @@ static void pay_part(struct sampler *sampler, struct sampled_thread *thread, con
 {
     int64_t period = (int64_t)sampler->plan.period_ns;
     int64_t part = kernel ? thread->kernel_debt : thread->cpu_debt - thread->kernel_debt;
-    if (part < -(int64_t)SCHEDULER_LAG_NS)
+    if (part < -2 * (int64_t)SCHEDULER_LAG_NS)
         return;
     part = MAX(MIN(part, thread->cpu_debt), period);
     int64_t weight = (int64_t)pay_instalment(sampler, &part, period);
@@ -102,7 +102,7 @@ static void sample_by_pause(struct sampler *sampler, struct sampled_thread *thre
     enum catch caught = thread->cpu_debt < period / 2 ? CAUGHT_NOTHING : pause_and_walk(sampler, thread);
     if (caught == CAUGHT_NOTHING)
         return;
-    if (thread->polled_ns >= thread->kernel_read_ns + SCHEDULER_LAG_NS / 2)
+    if (thread->polled_ns >= thread->kernel_read_ns + SCHEDULER_LAG_NS)
         read_kernel_debt(thread);
     bool owes_kernel = thread->kernel_debt > period / 2;
     thread->kernel_misses = owes_kernel ? thread->kernel_misses + 1 : 0;

@@ -108,6 +108,7 @@ static void find_new_tasks(struct sampler *sampler, uint64_t now, bool at_once)
     if (now < sampler->next_census_ns && !at_once)
         return;
     uint64_t last_pid = read_last_pid(sampler, now);
+    sampler->next_census_ns = now + CHECK_NS;
     if (last_pid == sampler->last_pid && !at_once)
         return;
     sampler->last_pid = last_pid;
@@ -173,6 +174,7 @@ static void poll_thread(struct sampler *sampler, struct sampled_thread *thread, 
     int64_t ran = fresh.run_ns - MIN(old->run_ns, fresh.run_ns);
     int64_t queued = fresh.queued_ns - MIN(old->queued_ns, fresh.queued_ns);
     if (ran || fresh.turns != old->turns) {
+        thread->awake_ns = thread->polled_ns;
         thread->active_ns = now;
         thread->dormant = false;
     }

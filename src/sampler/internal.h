@@ -36,6 +36,7 @@ struct sampled_thread {
     struct schedule schedule;
     uint64_t polled_ns, active_ns, named_ns;
     uint64_t unpolled_ns; /* the time between the last two polls */
+    uint64_t awake_ns;    /* it is known to have run since then */
     bool polled;          /* in this tick */
     bool dormant;         /* it was seen asleep, and has not run since */
 
@@ -80,6 +81,7 @@ struct sampler {
     uint64_t random;
     uint64_t ticked_ns, next_tick_ns, batch_end_ns, busy_until_ns;
     size_t turn;       /* the thread to look at first */
+    bool hurried;      /* the next tick should come soon */
     bool in_keeper;    /* threads may be paused */
     bool wants_keeper; /* the next batch has to be able to */
     bool denied;       /* a keeper has been refused, and another kind of keeper may not be */

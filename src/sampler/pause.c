@@ -1,7 +1,8 @@
 /* A thread is traced only from just before its stop until just after it, and only one at a time.
  *
- * A stop restarts the time-out of a few system calls. So a thread is stopped only if /proc has just said that it runs,
- * and not if it has merely been woken from a sleep in which it was seen. */
+ * A stop restarts the time-out of a few system calls. So a thread is stopped only if /proc has just said that it runs.
+ * That is also said of one whose time-out has passed and that waits for a processor, and a Unix socket would start
+ * its wait all over. Such a thread has not run for a while, or was seen asleep since it last did, and is left alone. */
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -13,6 +14,8 @@
 enum {
     MOST_TRIES = 8
 };
+#define FRESH_NS (50 * MICROSECOND)
+#define RECENT_NS (16 * MILLISECOND)
 #define AWAIT_NS (20 * MILLISECOND)
 #define LONGEST_AWAIT_NS (10 * SECOND)
 
@@ -58,17 +61,25 @@ static bool stop_thread(struct sampler *sampler, struct sampled_thread *thread, 
     return held->state == THREAD_STOPPED;
 }
 
+/* If the last two polls were too far apart to tell, asks for another soon. */
+static bool ran_recently(struct sampler *sampler, const struct sampled_thread *thread)
+{
+    bool recently = now_ns() < thread->awake_ns + RECENT_NS;
+    sampler->hurried |= !recently && thread->active_ns == thread->polled_ns;
+    return recently;
+}
+
 static enum catch catch_once(struct sampler *sampler, struct sampled_thread *thread)
 {
-    struct schedule before, after;
-    if (!thread_read_schedule(thread, &before))
+    struct schedule before = thread->schedule, after;
+    if (now_ns() > thread->polled_ns + FRESH_NS && !thread_read_schedule(thread, &before))
         return CAUGHT_NOTHING;
     struct sighting sighting = thread_look(thread);
     if (sighting.how == SEEN_DENIED)
         count_refusal(sampler, thread);
     thread->dormant = sighting.how == SEEN_ASLEEP && !sampler->plan.wall_clock;
     struct held_thread held;
-    if (sighting.how != SEEN_RUNNING || !stop_thread(sampler, thread, &held))
+    if (sighting.how != SEEN_RUNNING || !ran_recently(sampler, thread) || !stop_thread(sampler, thread, &held))
         return CAUGHT_NOTHING;
     struct walk start;
     arch_walk_from_registers(&held.registers, &start);

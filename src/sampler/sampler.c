@@ -15,6 +15,7 @@
 #include "target/host.h"
 
 #define BATCH_NS (100 * MILLISECOND)
+#define HURRIED_TICK_NS (5 * MILLISECOND)
 #define ABSENCE_NS (500 * MILLISECOND)
 /* Perf events need ticks only to keep the books, and to read a new process before it ends. */
 #define BUSY_TICK_NS (10 * MILLISECOND)
@@ -112,6 +113,8 @@ static uint64_t draw_gap(struct sampler *sampler, uint64_t now)
     uint64_t mean = sampler->plan.period_ns;
     if (sampler->rings && !sampler->plan.wall_clock)
         mean = sampler->plan.follow || now < sampler->busy_until_ns ? BUSY_TICK_NS : QUIET_TICK_NS;
+    mean = sampler->hurried ? MIN(mean, HURRIED_TICK_NS) : mean;
+    sampler->hurried = false;
     sampler->random = sampler->random * UINT64_C(6364136223846793005) + 1;
     return mean / 2 + (sampler->random >> 24) % mean;
 }
@@ -120,6 +123,7 @@ static uint64_t draw_gap(struct sampler *sampler, uint64_t now)
  * on from there. */
 static void visit_threads(struct sampler *sampler)
 {
+    sampler->turn++;
     for (size_t left = sampler->threads.count; left; left--) {
         struct sampled_thread *thread = sampler->threads.items[sampler->turn++ % sampler->threads.count];
         if (!thread->polled)
@@ -141,7 +145,8 @@ static void tick(struct sampler *sampler, uint64_t now)
     sampler->ticked_ns = now_ns();
     if (sampler->wants_keeper)
         sampler->busy_until_ns = now + BATCH_NS;
-    sampler->next_tick_ns = MAX(sampler->next_tick_ns + draw_gap(sampler, now), now);
+    sampler->next_tick_ns += draw_gap(sampler, now);
+    sampler->next_tick_ns = MAX(sampler->next_tick_ns, sampler->ticked_ns);
 }
 
 static bool is_over(const struct sampler *sampler)

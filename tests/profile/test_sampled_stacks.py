@@ -51,6 +51,10 @@ def test_a_stack_too_deep_is_cut(lab, burner, sampler):
     assert report.share("[cut];recurse") > 0.85, report
 
 
+def test_a_low_rate(lab, burner):
+    assert profile(lab, burner, "ptrace", "plain 500", "-f", 20).share("plain;burn") > 0.7
+
+
 def test_stubs_and_the_vdso_have_names(lab, burner):
     assert profile(lab, burner, "perf", "tiny_calls 300").share("tiny_calls;strlen@plt") > 0
     functions = profile(lab, burner, "perf", "in_vdso 100").data["functions"]
