@@ -60,7 +60,7 @@ void take_hook(struct calls *calls, struct call_thread *thread, const struct eve
             end_with_part(stack, container, event);
     } else if (own && !container->hooked) {
         container->hooked = true;
-    } else if (!detail->may_be_exit || !detail->names_container || detail->container == NO_FUNCTION) {
+    } else if (!detail->may_be_exit || !detail->names_container || container || detail->container == NO_FUNCTION) {
         /* One place in one frame cannot have two calls under way. */
         size_t abandoned = find_inlined(stack, sp, event->function, detail->number);
         if (abandoned)

@@ -153,6 +153,28 @@ static void hook_refused(struct probe_set *set, const struct site_origin *origin
          site->refusal);
 }
 
+/* Whether the function is left after this call of a hook, with no other call between. Then it is the exit hook. */
+static bool is_last_call(struct probe_file *file, const struct function *function, struct instruction next)
+{
+    enum {
+        MOST_STEPS = 64
+    };
+    if (next.kind != INSTRUCTION_CALL)
+        return true;
+    for (int step = 0; step < MOST_STEPS; step++) {
+        uint64_t at = next.kind == INSTRUCTION_JUMP ? next.target : instruction_end(&next);
+        if (flow_function_at(file->flow, at) != function || !code_decode(&file->flow->code, at, UINT64_MAX, &next))
+            return false;
+        if (instruction_calls(&next)) {
+            const char *name = name_at(file, next.target);
+            return name && (equal(name, "_Unwind_Resume") || starts_with(name, "__stack_chk_fail"));
+        }
+        if (instruction_ends_flow(&next) && next.kind != INSTRUCTION_JUMP)
+            return next.kind == INSTRUCTION_RETURN;
+    }
+    return false;
+}
+
 static void add_hook_site(struct probe_set *set, struct probe_file *file, uint64_t address, enum hook hook)
 {
     const struct piece *piece = vec_find_range(&file->flow->pieces, address);
@@ -160,6 +182,8 @@ static void add_hook_site(struct probe_set *set, struct probe_file *file, uint64
     if (!piece || !code_decode(&file->flow->code, address, piece->end, &call))
         return;
     const struct function *function = &file->flow->functions.items[piece->function];
+    if (hook == HOOK_EITHER && is_last_call(file, function, call))
+        hook = HOOK_EXIT;
     const struct fde *fde = piece->range ? piece->range->fde : NULL;
     struct cfa_rule rule = fde && address < fde->end ? fde_cfa_at(file->elf, fde, address) : (struct cfa_rule){0};
     const struct operand operands[HOOK_WORDS] = {

@@ -40,3 +40,9 @@ def test_exceptions(lab, compiler):
     program = lab.compile("inlined_throw.cc", HOOKS, compiler=compiler)
     _, rows = trace(lab, "-F", "catcher", "-F", "passing", "-F", "thrower", "--", program)
     assert paths(rows) == ["catcher", *["catcher/passing*", "catcher/passing/thrower"] * 3] * 2
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"], ["-static", "-fexceptions", "-fstack-protector-all"]])
+def test_a_function_that_is_inlined_into_itself_is_counted_exactly(lab, flags):
+    _, rows = trace(lab, "-F", "fibonacci", "--", lab.compile("fibonacci.c", HOOKS, "-O3", *flags))
+    assert len(calls_in(rows)) == 177 and any(row.get("inlined") for row in rows)
