@@ -17,6 +17,9 @@
 #define DATA_SIZE 0x4000000
 #define SHARED_SIZE (SHARED_DATA + DATA_SIZE)
 
+/* The bits of a fast key that hold an offset. Noise in the gate then cannot lead far from a control block. */
+#define FAST_KEY_OFFSET 0x3fc
+
 #define RING_COUNT 4096
 #define RING_SHIFT 9
 #define RING_FAST_KEY 0
@@ -53,7 +56,8 @@ struct shared_header {
     uint32_t owner;
     uint32_t owner_pid;
     uint64_t owner_start_time, owner_namespace;
-    uint32_t closed; /* the trace is over */
+    uint32_t closed;  /* the trace is over */
+    uint32_t leaving; /* sonde is taking the probes out, and answers nobody */
 
     uint32_t no_room; /* every ring belongs to a live thread, so waiting for one is of no use */
 

@@ -64,7 +64,8 @@ void close_gate(void);
 void wake_sonde(void);
 struct patience {
     uint32_t heartbeat;
-    uint64_t since_ns; /* 0 before the first wait */
+    uint64_t last_ns; /* 0 before the first wait */
+    uint64_t waited_ns;
 };
 /* Sleeps a little while `*word` is `value`. False if the caller must give up, since sonde is gone or has stalled. */
 bool wait_for_sonde(struct patience *patience, uint32_t *word, uint32_t value);

@@ -20,7 +20,7 @@ static struct ring *ring_of_fast_thread(void)
     uint64_t key = LOAD(gate()->fast_key);
     if (!key)
         return NULL;
-    uint32_t tid = read_control_block((uint32_t)key);
+    uint32_t tid = read_control_block(key & FAST_KEY_OFFSET);
     struct ring *ring = shared_ring(shared(), LOAD(shared_hints(shared())[(uint16_t)tid]));
     return LOAD(ring->fast_key) == key + tid ? ring : NULL;
 }
@@ -54,7 +54,7 @@ static void allow_fast_path(struct ring *ring, uint32_t tid)
     if (!LOAD(gate()->fast_key) && LOAD(gate()->fast_tries) && agent_config.cycles)
         look_for_fast_key(tid);
     uint64_t key = LOAD(gate()->fast_key);
-    if (key && read_control_block((uint32_t)key) == tid)
+    if (key && read_control_block(key & FAST_KEY_OFFSET) == tid)
         STORE(ring->fast_key, key + tid);
 }
 

@@ -48,18 +48,24 @@ void wake_sonde(void)
 
 bool wait_for_sonde(struct patience *patience, uint32_t *word, uint32_t value)
 {
+    const uint64_t nap_ns = STALL_NS / 25;
     uint32_t heartbeat = LOAD(header()->heartbeat);
+    /* sonde may be waiting for this very task: a thread does not stop until its vfork child has gone. */
+    if (LOAD(header()->leaving))
+        close_gate();
     if (!sonde_is_there() || LOAD(header()->stalled_at) == heartbeat + 1)
         return false;
     uint64_t now = monotonic_ns();
-    if (!patience->since_ns || heartbeat != patience->heartbeat) {
-        *patience = (struct patience){heartbeat, now};
-    } else if (now - patience->since_ns > STALL_NS) {
+    /* A long gap is not held against sonde: Ctrl-Z stops this thread as well. */
+    uint64_t gap_ns = now - patience->last_ns < 2 * nap_ns ? now - patience->last_ns : 2 * nap_ns;
+    bool fresh = !patience->last_ns || heartbeat != patience->heartbeat;
+    *patience = (struct patience){heartbeat, now, fresh ? 0 : patience->waited_ns + gap_ns};
+    if (patience->waited_ns > STALL_NS) {
         STORE(header()->stalled_at, heartbeat + 1);
         return false;
     }
     wake_sonde();
-    struct timespec nap = {0, STALL_NS / 25};
+    struct timespec nap = {0, nap_ns};
     system_call(SYS_futex, (long)word, FUTEX_WAIT, value, (long)&nap, 0, 0);
     return true;
 }

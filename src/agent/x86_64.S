@@ -75,7 +75,7 @@ run_in_c:
     mov agent_config(%rip), %rsi            /* the shared memory */
     mov SHARED_GATE(%rsi), %rdx             /* the gate's fast key */
     mov %edx, %eax
-    test %eax, %eax
+    and $FAST_KEY_OFFSET, %eax
     jz slowly
     mov %fs:(%rax), %eax                    /* the thread id */
     add %rax, %rdx

@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -89,6 +90,7 @@ static int keeper(void *argument)
     struct errand *errand = argument;
     if (errand->own_process)
         setsid();
+    prctl(PR_SET_NAME, KEEPER_NAME);
     start_ticks();
     /* If sonde is dead already, its user may have moved on to what comes after it. */
     if (!errand->own_process || getppid() == errand->caller)

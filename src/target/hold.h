@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+/* Of the task that runs a job. `pkill sonde` does not match it. */
+#define KEEPER_NAME "trace-keeper"
+
 /* Calls `job` in a task of its own that shares sonde's memory and descriptors, and waits for it. All ptrace calls
  * belong in such a job. Whatever the job still traces when it returns is let go. Jobs do not nest.
  *

@@ -6,12 +6,14 @@
 #include <linux/rseq.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "target/access.h"
 #include "target/resume.h"
 
 enum {
@@ -77,6 +79,22 @@ bool loan_was_left(const struct process *process)
     return find_stub_place(process, &holds_stub) && holds_stub;
 }
 
+/* A thread that a dead sonde borrowed may not have run since. The call that it was given is out of date by now: it
+ * might unmap what is about to be mapped. So it goes straight home. */
+static struct error *cancel_old_calls(struct stop *stop, uint64_t stub, resume_point_vec *points)
+{
+    uint64_t entries[LOAN_CLOSES + 1];
+    for (enum loan_call call = 0; call <= LOAN_CLOSES; call++) {
+        struct registers registers =
+            arch_loan_registers(&(struct registers){0}, stub, 0, call, 0, (const uint64_t[ARCH_SYSCALL_ARGUMENTS]){0});
+        entries[call] = arch_pc(&registers);
+    }
+    vec_each (point, points)
+        if (point->pc == entries[LOAN_OPENS] || point->pc == entries[LOAN_PLAIN])
+            TRY(resume_point_move(stop, point, entries[LOAN_CLOSES]));
+    return NULL;
+}
+
 static struct error *place_stub(struct loan *loan)
 {
     struct process *process = loan->stop->process;
@@ -88,6 +106,7 @@ static struct error *place_stub(struct loan *loan)
         AUTO_VEC resume_point_vec points = {0};
         resume_points_find(loan->stop, &points);
         loan->keep_stub = resume_points_in(&points, (struct span){address, address + STUB_ROOM});
+        TRY(cancel_old_calls(loan->stop, address, &points));
     } else {
         TRY(error_remedy(process_write(process, address, arch_loan_stub().bytes, arch_loan_stub().size),
                          "sonde doctor -p %d says whether this kernel allows writes to code", process->pid));
@@ -130,12 +149,50 @@ static bool prepare_frame(struct loan *loan, struct held_thread *thread)
     return room && !failed(process_write(process, loan->frame, frame, sizeof frame));
 }
 
+/* A number that grows with each seccomp filter, and the like, that a thread takes on. */
+static unsigned defences_of(pid_t pid, pid_t tid)
+{
+    struct task_status status;
+    if (failed(status_read_brief(pid, tid, &status)))
+        return 0;
+    return status.seccomp_filters + (status.seccomp_mode != 0) + status.shadow_stack;
+}
+
+struct error *loan_check(struct process *process, bool force)
+{
+    AUTO_VEC pid_vec tids = {0};
+    error_free(list_threads(process->pid, &tids));
+    process->defences = 0;
+    vec_each (tid, &tids) {
+        unsigned defences = defences_of(process->pid, *tid);
+        process->defences = MAX(process->defences, defences);
+    }
+    struct error *error = access_check_probing(process->pid, force);
+    process->judged = !error;
+    return error;
+}
+
+/* The process has run since it was judged. Asking costs time in the stop, so only some threads are asked. */
+static struct error *check_still_judged(struct process *process, const struct held_thread *thread)
+{
+    if (!process->judged || defences_of(thread->tid, thread->tid) <= process->defences)
+        return NULL;
+    process->judged = false;
+    return error_code(error_new("%d (%s) keeps adding seccomp filters", process->pid, process->name), EAGAIN);
+}
+
 struct error *loan_begin(struct loan *loan, struct stop *stop)
 {
+    enum {
+        MOST_ASKED = 8
+    };
     *loan = (struct loan){.stop = stop};
+    for (size_t i = 0; i < MIN(stop->threads.count, MOST_ASKED); i++)
+        TRY(check_still_judged(stop->process, &stop->threads.items[i]));
     TRY(place_stub(loan));
     vec_each (thread, &stop->threads) {
         if (prepare_frame(loan, thread)) {
+            TRY(thread < stop->threads.items + MOST_ASKED ? NULL : check_still_judged(stop->process, thread));
             loan->thread = thread;
             return NULL;
         }
@@ -197,6 +254,9 @@ static struct error *checked_call(struct loan *loan, enum loan_call call, const 
     if (value < 0 && value > -4096) {
         /* The code is the target's, and must not pass for one of sonde's own. */
         struct error *error = error_system((int)-value, "cannot %s in %d (%s)", what, process->pid, process->name);
+        if (value == -EMFILE)
+            error_remedy(error,
+                         "sonde needs one descriptor for a moment:  prlimit --pid %d --nofile=MORE:", process->pid);
         return error_code(error, value == -EEXIST ? EAGAIN : 0);
     }
     if (result)
@@ -224,6 +284,19 @@ static struct error *close_descriptor(struct loan *loan)
     return set_descriptor(loan, -1);
 }
 
+/* Another task may have put anything under that number, and merely opening a device can do harm. */
+static int open_their_file(pid_t tid, int descriptor)
+{
+    AUTO_FREE char *path = format_string("/proc/%d/fd/%d", tid, descriptor);
+    AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (handle < 0 || fstat(handle, &status) < 0)
+        return -1;
+    AUTO_FREE char *again = format_string("/proc/self/fd/%d", handle);
+    errno = EBADF;
+    return S_ISREG(status.st_mode) && !status.st_nlink ? open(again, O_RDWR | O_CLOEXEC | O_NONBLOCK) : -1;
+}
+
 struct error *loan_create_file(struct loan *loan, const char *name, uint64_t size, int *theirs, int *ours)
 {
     const struct process *process = loan->stop->process;
@@ -236,8 +309,7 @@ struct error *loan_create_file(struct loan *loan, const char *name, uint64_t siz
     *theirs = (int)descriptor;
 
     /* Sized from here: past its own limit on file sizes, the process would get SIGXFSZ. */
-    AUTO_FREE char *path = format_string("/proc/%d/fd/%d", loan->thread->tid, *theirs);
-    *ours = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    *ours = open_their_file(loan->thread->tid, *theirs);
     if (*ours >= 0 && fcntl(*ours, F_GET_SEALS) == 0 && ftruncate(*ours, (off_t)size) == 0 &&
         fcntl(*ours, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
         return NULL;

@@ -15,7 +15,11 @@ struct loan {
     bool has_descriptor;
 };
 
-/* loan_end() is needed even if this fails. */
+/* As access_check_probing(), which must pass before a loan. Not for use in a hold_run() job. */
+MUST_CHECK struct error *loan_check(struct process *process, bool force);
+
+/* loan_end() is needed even if this fails. The code is EAGAIN, and the process is no longer `judged`, if it has added
+ * to its defences since loan_check(). */
 MUST_CHECK struct error *loan_begin(struct loan *loan, struct stop *stop);
 void loan_end(struct loan *loan);
 

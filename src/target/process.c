@@ -25,9 +25,11 @@ static struct error *open_memory(struct process *process)
     process->memory = open(path, O_RDWR | O_CLOEXEC);
     if (process->memory < 0)
         return access_explain(process->pid, errno == ENOENT ? ESRCH : errno);
-    AUTO_TEXT struct text name = {0};
-    if (!failed(read_file(&name, "/proc/%d/comm", process->pid)) && name.count)
-        snprintf(process->name, sizeof process->name, "%.*s", (int)name.count - 1, name.items);
+    struct task_status status;
+    if (failed(status_read(process->pid, 0, &status)))
+        return access_explain(process->pid, ESRCH);
+    memcpy(process->name, status.name, sizeof process->name);
+    process->start_time = status.start_time;
     return NULL;
 }
 
@@ -71,6 +73,9 @@ enum process_fate process_fate(const struct process *process)
         return PROCESS_LIVES;
     CLEANUP(maps_deinit) struct maps maps = {0};
     pid_t tid = process->pid;
+    struct task_status status;
+    if (failed(status_read(process->pid, 0, &status)) || status.start_time != process->start_time)
+        return PROCESS_ENDED;
     return maps_read_live(&maps, process->pid, &tid) == ESRCH ? PROCESS_ENDED : PROCESS_REPLACED;
 }
 

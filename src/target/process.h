@@ -9,6 +9,9 @@ struct process {
     int memory;     /* stays with the address space that it was opened on, so it goes dead at an exec */
     struct maps maps;
     char name[64];
+    uint64_t start_time; /* tells it from a later process with the same id */
+    bool judged;         /* loan_check() has passed it, when no thread had more than `defences` */
+    unsigned defences;
 };
 
 /* An error says why access is denied, and has the code ESRCH if the process is gone. */

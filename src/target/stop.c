@@ -19,6 +19,7 @@
 
 /* How long stopped threads wait for one that does not stop, counted from the last one that did. */
 #define PATIENCE_NS (250 * MILLISECOND)
+#define STARVED_NS (5 * SECOND)
 
 static uint64_t longest_ns;
 
@@ -50,7 +51,8 @@ bool thread_await(struct held_thread *thread, uint64_t deadline_ns, int *report)
             thread->state = THREAD_GONE;
             return false;
         }
-        if (now_ns() > deadline_ns) {
+        /* One that only waits for a processor may have been woken with EINTR, and must not be let go so. */
+        if (now_ns() > deadline_ns + (status.state == 'D' ? 0 : STARVED_NS)) {
             thread->state = THREAD_RUNNING;
             return false;
         }
@@ -118,17 +120,32 @@ void thread_await_stop(struct held_thread *thread, uint64_t deadline_ns)
         thread->registers = (struct registers){0}; /* killed, or in 32-bit code: in no code of ours, and not for loan */
 }
 
-/* Every thread that was asked to stop is waited for, also after an error, so that its interruption is hidden. */
-static struct error *stop_threads(struct stop *stop, const pid_vec *tids)
+/* While a thread is traced, a signal for it that the process ignores is kept, and may wake another thread with EINTR.
+ * So none is stopped until all are seized. The first thread gets most signals: it is seized last, and let go first. */
+static struct error *interrupt_threads(struct stop *stop, const pid_vec *tids)
 {
     struct error *error = NULL;
     size_t first = stop->threads.count;
-    for (size_t i = 0; i < tids->count && !error; i++) {
-        vec_push(&stop->threads, (struct held_thread){.tid = tids->items[i]});
-        error = thread_seize(vec_last(&stop->threads), stop->process->pid, 0);
-        if (vec_last(&stop->threads)->state == THREAD_RUNNING)
-            ptrace(PTRACE_INTERRUPT, tids->items[i], 0, 0);
+    vec_each (tid, tids) {
+        vec_push(&stop->threads, (struct held_thread){.tid = *tid, .state = THREAD_GONE});
+        if (*tid == stop->process->pid) {
+            vec_last(&stop->threads)->tid = stop->threads.items[first].tid;
+            stop->threads.items[first].tid = *tid;
+        }
     }
+    for (size_t i = stop->threads.count; i-- > first && !error;)
+        error = thread_seize(&stop->threads.items[i], stop->process->pid, 0);
+    for (size_t i = first; i < stop->threads.count; i++)
+        if (stop->threads.items[i].state == THREAD_RUNNING)
+            ptrace(PTRACE_INTERRUPT, stop->threads.items[i].tid, 0, 0);
+    return error;
+}
+
+/* Every thread that was asked to stop is waited for, also after an error, so that its interruption is hidden. */
+static struct error *stop_threads(struct stop *stop, const pid_vec *tids)
+{
+    size_t first = stop->threads.count;
+    struct error *error = interrupt_threads(stop, tids);
     uint64_t deadline_ns = now_ns() + PATIENCE_NS;
     for (struct held_thread *thread = stop->threads.items + first; first < stop->threads.count; first++, thread++) {
         if (thread->state == THREAD_RUNNING)

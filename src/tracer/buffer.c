@@ -120,14 +120,28 @@ void release_waiters(uint32_t *word)
         syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
-void buffer_close(struct buffer *buffer)
+bool buffer_is_intact(const struct buffer *buffer)
 {
-    STORE(shared_header(buffer->shared)->closed, 1);
+    const struct shared_header *header = shared_header(buffer->shared);
+    return LOAD(header->magic) == SHARED_MAGIC && LOAD(header->owner) == (uint32_t)heartbeat_owner() &&
+           (buffer->dismissed || !(LOAD(header->closed) | LOAD(header->leaving)));
+}
+
+void buffer_dismiss(struct buffer *buffer)
+{
+    buffer->dismissed = true;
+    STORE(shared_header(buffer->shared)->leaving, 1);
     release_waiters(&shared_header(buffer->shared)->ring_wanted);
     vec_each (feed, &buffer->feeds) {
         release_waiters(&(*feed)->ring->waiting);
         release_waiters(&(*feed)->ring->help);
     }
+}
+
+void buffer_close(struct buffer *buffer)
+{
+    STORE(shared_header(buffer->shared)->closed, 1);
+    buffer_dismiss(buffer);
 }
 
 void buffer_destroy(struct buffer *buffer)

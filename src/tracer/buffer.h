@@ -32,7 +32,8 @@ struct buffer {
     uint64_t inode;
     uint64_t address; /* in the processes */
     uint32_t serial;
-    bool same_namespace; /* the first process's ids are sonde's */
+    bool same_namespace; /* the ids of its processes are sonde's, as far as is known */
+    bool dismissed;
     struct timebase timebase;
     VEC(struct feed *) feeds; /* by ring */
     uint32_t help_missed;     /* as last seen */
@@ -40,7 +41,11 @@ struct buffer {
 
 /* Maps new shared memory in the process, with a closed gate, and in sonde. */
 MUST_CHECK struct error *buffer_create(struct loan *loan, const struct timebase *timebase, struct buffer **buffer);
-/* Tells every agent that the trace is over, and lets go of those that wait. */
+/* Whether the words of the header that only sonde writes are as it left them. */
+bool buffer_is_intact(const struct buffer *buffer);
+/* From now on no thread waits for sonde. One that would ends the trace of its process instead. */
+void buffer_dismiss(struct buffer *buffer);
+/* Tells every agent that the trace is over. */
 void buffer_close(struct buffer *buffer);
 void buffer_destroy(struct buffer *buffer);
 

@@ -10,14 +10,6 @@ enum {
     BATCH = 128,
 };
 
-static void report_damage(struct tracer *tracer)
-{
-    tracer->damaged = true;
-    struct error *error =
-        error_new("the memory that sonde shares with %s is damaged, so the trace ends here", tracer->name);
-    tracer_fail(tracer, error_remedy(error, "the process has written over it; the report holds what came before"));
-}
-
 struct drain {
     struct tracer *tracer;
     const site_meaning_vec *meanings;
@@ -48,7 +40,7 @@ static inline bool look_ahead(struct drain *drain, struct feed *feed)
     if (sound && time_ns <= drain->horizon_ns)
         return true;
     if (!sound || time_ns > tracer_now_ns(drain->tracer) + SECOND + drain->horizon_ns / 1000)
-        report_damage(drain->tracer);
+        tracer_report_damage(drain->tracer);
     return false;
 }
 
@@ -80,7 +72,7 @@ static __attribute__((noinline)) void take_long_record(struct drain *drain, stru
     bool from_probe = record->site >= FIRST_PROBE_SITE;
     if (!reader_take(&feed->reader, record, words) ||
         !(from_probe ? feed->live && record->site < drain->meanings->count : take_agent_record(drain, feed, words))) {
-        report_damage(tracer);
+        tracer_report_damage(tracer);
         return;
     }
     if (!from_probe || drain->meanings->items[record->site].silent)
@@ -168,13 +160,13 @@ static void add_feeds(struct buffer *buffer)
 static void queue_feeds(struct drain *drain, struct buffer *buffer)
 {
     struct tracer *tracer = drain->tracer;
-    if (LOAD(shared_header(buffer->shared)->magic) != SHARED_MAGIC)
-        report_damage(tracer);
+    if (!buffer_is_intact(buffer))
+        tracer_report_damage(tracer);
     add_feeds(buffer);
     for (size_t i = 0; i < buffer->feeds.count && !tracer->damaged; i++) {
         struct feed *feed = buffer->feeds.items[i];
         if (!reader_extend(&feed->reader, LOAD(feed->ring->head)))
-            report_damage(tracer);
+            tracer_report_damage(tracer);
         else if (look_ahead(drain, feed))
             vec_push(&tracer->queue, feed);
     }

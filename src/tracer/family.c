@@ -52,6 +52,7 @@ static struct tracee *adopt(struct tracer *tracer, pid_t pid)
         return NULL;
     tracee = tracee_add(tracer, &process);
     tracee->buffer = buffer;
+    buffer->same_namespace &= tracee->inner_pid == pid;
     tracee->live = true;
     tracee->borrows_memory = process_borrows_memory(pid);
     process_modules(&tracee->process, &tracer->files, &tracee->modules);
@@ -214,9 +215,10 @@ void family_review(struct tracer *tracer)
         struct tracee *tracee = tracer->tracees.items[i];
         if (!tracee->ended)
             notice_end(tracer, tracee);
-        if (!tracee->ended && tracee->outdated && !tracee->borrows_memory)
-            report_unless_gone(install(tracer, tracee, NULL));
+        bool outdated = tracee->outdated;
         tracee->outdated = false;
+        if (!tracee->ended && outdated && !tracee->borrows_memory)
+            report_unless_gone(install(tracer, tracee, NULL));
     }
     free_ended_tracees(tracer);
     if (tracer->options.follow)
@@ -235,10 +237,38 @@ static bool restore_heirs(struct tracer *tracer, struct map *tried)
             continue;
         map_set_number(tried, *pid, 1);
         any = true;
-        if (!failed(process_open(&process, (pid_t)*pid)) && buffer_in(tracer, &process))
+        struct error *error = process_open(&process, (pid_t)*pid);
+        if (!error && buffer_in(tracer, &process))
             tracee_restore(tracer, &process, buffer_in(tracer, &process));
+        report_unless_gone(error_prefix(error, "a child keeps its copy of the probes, switched off"));
     }
     return any;
+}
+
+/* Whether `child` was forked during the trace, and has not become another program, as far as can be told from outside.
+ */
+static bool seems_forked(const struct tracer *tracer, const struct process *parent, pid_t child)
+{
+    struct task_status status;
+    return !failed(status_read(child, 0, &status)) && status.start_time >= tracer->began && !status_is_dead(&status) &&
+           equal(status.name, parent->name);
+}
+
+/* The mappings of a child that has changed its user, or turned non-dumpable, cannot be searched. */
+static void mention_hidden_heirs(const struct tracer *tracer, const struct process *parent, const struct map *tried)
+{
+    AUTO_VEC pid_vec children = {0};
+    CLEANUP(maps_deinit) struct maps maps = {0};
+    error_free(list_children(parent->pid, &children));
+    vec_each (child, &children) {
+        pid_t tid = *child;
+        if (!map_number(tried, *child) && seems_forked(tracer, parent, *child) &&
+            maps_read_live(&maps, *child, &tid) == EACCES)
+            note(
+                "%d, a child of %d (%s), is closed to sonde and may keep its copy of the probes, switched off. To take "
+                "them out: sudo sonde clean -p %d",
+                *child, parent->pid, parent->name, *child);
+    }
 }
 
 void family_restore(struct tracer *tracer)
@@ -255,4 +285,7 @@ void family_restore(struct tracer *tracer)
     /* Each may have forked again before it was restored. */
     for (int round = 0; round < MOST_ROUNDS && tracer->buffers.count && restore_heirs(tracer, &tried); round++)
         continue;
+    vec_each (tracee, &tracer->tracees)
+        if (!(*tracee)->ended && (*tracee)->buffer)
+            mention_hidden_heirs(tracer, &(*tracee)->process, &tried);
 }

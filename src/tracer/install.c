@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
-#include "target/access.h"
 #include "target/hold.h"
 #include "tracer/region.h"
 #include "tracer/remove.h"
@@ -18,6 +17,7 @@ struct job {
     VEC(struct draft) drafts;
     region_vec stale;
     bool touches_running_code;
+    uint64_t code_mark; /* of the mappings that the drafts were made for */
     struct loan loan;
     resume_point_vec points;
 };
@@ -111,6 +111,16 @@ static void draft_module(struct job *job, const struct module *module, const reg
     }
 }
 
+/* Changes when code is mapped from a file, or unmapped. */
+static uint64_t mark_code(const struct maps *maps)
+{
+    uint64_t mark = 0;
+    vec_each (mapping, maps)
+        if (mapping->executable && mapping->inode)
+            mark = hash_bytes((const uint64_t[]){mark, mapping->start, mapping->inode}, 3 * sizeof mark);
+    return mark;
+}
+
 static struct error *prepare(struct job *job)
 {
     struct tracee *tracee = job->tracee;
@@ -118,6 +128,7 @@ static struct error *prepare(struct job *job)
     AUTO_VEC region_vec regions = {0};
     tracee->modules = (module_vec){0};
     TRY(process_refresh(&tracee->process));
+    job->code_mark = mark_code(&tracee->process.maps);
     process_modules(&tracee->process, &job->tracer->files, &tracee->modules);
     probe_set_visit(job->tracer->probes, &tracee->modules);
     regions_find(&tracee->process, &regions);
@@ -200,6 +211,8 @@ static struct error *change(struct job *job, struct stop *stop)
     struct tracee *tracee = job->tracee;
     TRY(check_not_traced(&tracee->process, tracee->buffer ? tracee->buffer->inode : 0));
     TRY(check_modules_unchanged(job));
+    if (mark_code(&tracee->process.maps) != job->code_mark) /* a library may have come before the loader's probe */
+        tracee->missed_help = tracee->outdated = true;
     resume_points_find(stop, &job->points);
     struct error *error = map_all(job, stop);
     loan_end(&job->loan);
@@ -244,9 +257,9 @@ static struct error *attempt(void *context)
     TRY(prepare(job));
     if (!job->drafts.count && !job->stale.count && job->tracee->live)
         return NULL;
-    if (job->tracee->live) /* else it has just been checked */
-        TRY(access_check_probing(job->tracee->process.pid, job->tracer->options.force));
-    else if (!job->tracer->options.follow)
+    if (job->tracee->live || !job->tracee->process.judged)
+        TRY(loan_check(&job->tracee->process, job->tracer->options.force));
+    if (!job->tracee->live && !job->tracer->options.follow)
         TRY(probe_set_check_planned(job->tracer->probes));
     timebase_calibrate(&job->tracer->timebase);
     return hold_run(stop_and_change, job);

@@ -12,7 +12,7 @@
 #include "tracer/region.h"
 
 enum {
-    MOST_STOPS = 5
+    MOST_STOPS = 7
 };
 
 static bool is_ours(const struct mapping *mapping)
@@ -135,17 +135,27 @@ static struct error *remove_job(void *context)
 
 static struct error *attempt_removal(void *context)
 {
+    struct job *job = context;
+    if (!job->process->judged)
+        job->removal->sandboxed = failed(loan_check(job->process, job->removal->force));
     return hold_run(remove_job, context);
+}
+
+/* The heartbeat cuts a plain sleep short. */
+static void sleep_fully(uint64_t ns)
+{
+    for (uint64_t now = now_ns(), until = now + ns; now < until; now = now_ns())
+        sleep_ns(until - now);
 }
 
 struct error *remove_probes(struct process *process, struct removal *removal)
 {
     struct job job = {.process = process, .removal = removal};
-    removal->sandboxed = failed(access_check_probing(process->pid, removal->force));
+    process->judged = false;
     struct error *error = with_retries(process->pid, attempt_removal, &job);
     for (int stops = 1; !error && stops < MOST_STOPS && removal->left && !removal->stuck && !removal->sandboxed;
          stops++) {
-        sleep_ns(200 * MICROSECOND << 2 * (stops - 1));
+        sleep_fully(200 * MICROSECOND << 2 * (stops - 1));
         error = with_retries(process->pid, attempt_removal, &job);
     }
     vec_free(&job.points);
@@ -156,10 +166,12 @@ struct error *remove_probes(struct process *process, struct removal *removal)
 
 static bool is_held_by_sonde(pid_t pid)
 {
-    struct task_status target, tracer, self;
-    return !failed(status_read_brief(pid, 0, &target)) && target.tracer &&
-           !failed(status_read_brief(getpid(), 0, &self)) && !failed(status_read_brief(target.tracer, 0, &tracer)) &&
-           equal(tracer.name, self.name);
+    AUTO_VEC pid_vec tids = {0};
+    error_free(list_threads(pid, &tids));
+    /* Threads are seized from the last, and let go from the first. */
+    struct task_status thread, tracer;
+    return tids.count && !failed(status_read_brief(pid, *vec_last(&tids), &thread)) && thread.tracer &&
+           !failed(status_read_brief(thread.tracer, 0, &tracer)) && equal(tracer.name, KEEPER_NAME);
 }
 
 void await_other_keeper(pid_t pid)
@@ -184,7 +196,7 @@ struct error *with_retries(pid_t pid, struct error *(*attempt)(void *context), v
         if (!error || !is_passing(pid, error, now_ns() - began_ns))
             return error;
         error_free(error);
-        sleep_ns(pause_ns);
+        sleep_fully(pause_ns);
     }
 }
 

@@ -49,6 +49,7 @@ struct tracer {
 /* tracer.c */
 /* Ends the trace for this cause, unless it has one already. Takes the error. */
 void tracer_fail(struct tracer *tracer, struct error *error);
+void tracer_report_damage(struct tracer *tracer);
 uint64_t tracer_now_ns(const struct tracer *tracer);
 /* Ends `launching`, and checks the patterns. */
 MUST_CHECK struct error *tracer_check_launch(struct tracer *tracer);

@@ -108,24 +108,46 @@ static bool has_ended(const struct feed *feed)
     return feed->gone || (tgkill(feed->thread.pid, feed->thread.tid, 0) < 0 && errno != EPERM);
 }
 
+/* With any other tail or size, its thread might wait for ever for room in a ring that is empty. */
+static bool ring_is_intact(const struct feed *feed)
+{
+    uint32_t size = LOAD(feed->ring->mask) + 1;
+    bool known = false;
+    for (enum area_class class = 0; class < AREA_CLASSES; class ++)
+        known |= size == area_at(class, 0).size;
+    return known && LOAD(feed->ring->tail) == feed->reader.position;
+}
+
+/* Whether a ring is free, or may be once its records have been read. */
+static bool has_hope_of_ring(const struct buffer *buffer)
+{
+    for (size_t i = 0; i < RING_COUNT; i++) {
+        const struct feed *feed = i < buffer->feeds.count ? buffer->feeds.items[i] : NULL;
+        uint64_t head = LOAD(shared_ring(buffer->shared, i)->head);
+        bool unread = feed ? head && head != feed->reader.position : head != 0;
+        if (!LOAD(shared_owners(buffer->shared)[i]) || (feed && feed->live ? feed->gone : unread))
+            return true;
+    }
+    return false;
+}
+
 void threads_review(struct tracer *tracer, struct buffer *buffer)
 {
-    size_t in_use = 0;
     vec_each (each, &buffer->feeds) {
         struct feed *feed = *each;
         if (!feed->live)
             continue;
+        if (!ring_is_intact(feed))
+            tracer_report_damage(tracer);
         feed->gone = has_ended(feed);
         if (feed->gone && LOAD(feed->ring->head) == feed->reader.position) {
             end_thread(tracer, feed, false);
             free_ring(feed);
-        } else if (!feed->gone) {
-            in_use++;
-            if (feed->name_reads < 3 && feed->tracee)
-                read_name_again(feed);
+        } else if (!feed->gone && feed->name_reads < 3 && feed->tracee) {
+            read_name_again(feed);
         }
     }
-    STORE(shared_header(buffer->shared)->no_room, in_use == RING_COUNT);
+    STORE(shared_header(buffer->shared)->no_room, !has_hope_of_ring(buffer));
     release_waiters(&shared_header(buffer->shared)->ring_wanted);
 }
 

@@ -66,18 +66,18 @@ static struct error *clear_leftovers(struct tracer *tracer, struct process *proc
     if (removal.patches)
         note("took out %zu patches that an earlier sonde left in %d (%s)", removal.patches, process->pid,
              process->name);
-    return NULL;
+    return process_refresh(process);
 }
 
-/* A wrong pattern is found before the process is touched at all. */
+/* A wrong pattern is found before anything is put in. Leftovers go first, since a deleted file is read from memory. */
 static struct error *enter(struct tracer *tracer, struct tracee *tracee, bool first)
 {
-    TRY(tracee_check_program(tracer, tracee));
     TRY(check_not_traced(&tracee->process, 0));
-    TRY(access_check_probing(tracee->process.pid, tracer->options.force));
+    TRY(clear_leftovers(tracer, &tracee->process));
+    TRY(tracee_check_program(tracer, tracee));
+    TRY(loan_check(&tracee->process, tracer->options.force));
     probe_set_visit(tracer->probes, &tracee->modules);
     TRY(first ? probe_set_check(tracer->probes, tracer->options.follow) : NULL);
-    TRY(clear_leftovers(tracer, &tracee->process));
     struct error *error = install(tracer, tracee, NULL);
     if (error && error->code != EBUSY && !failed(process_refresh(&tracee->process)) && has_leftovers(&tracee->process))
         tracee_restore(tracer, &tracee->process, tracee->buffer);
@@ -86,14 +86,22 @@ static struct error *enter(struct tracer *tracer, struct tracee *tracee, bool fi
 
 struct error *tracee_attach(struct tracer *tracer, pid_t pid, bool first)
 {
-    struct process process;
+    enum {
+        MOST_PROGRAMS = 8
+    };
     await_other_keeper(pid);
-    TRY(process_open(&process, pid));
-    struct tracee *tracee = tracee_add(tracer, &process);
-    struct error *error = enter(tracer, tracee, first);
-    if (error)
-        tracee_end(tracee);
-    return error;
+    for (int programs = 1;; programs++) {
+        struct process process;
+        TRY(process_open(&process, pid));
+        struct tracee *tracee = tracee_add(tracer, &process);
+        struct error *error = enter(tracer, tracee, first);
+        if (error)
+            tracee_end(tracee);
+        /* An exec may have come between. */
+        if (!error || programs == MOST_PROGRAMS || process_fate(&tracee->process) != PROCESS_REPLACED)
+            return error;
+        error_free(error);
+    }
 }
 
 struct exec_job {
@@ -159,11 +167,8 @@ static void on_probes_off(void *context)
 {
     const struct leaving *leaving = context;
     leaving->tracer->end_ns = tracer_now_ns(leaving->tracer);
-    for (size_t i = 0; leaving->buffer && i < leaving->buffer->feeds.count; i++) {
+    for (size_t i = 0; leaving->buffer && i < leaving->buffer->feeds.count; i++)
         release_waiters(&leaving->buffer->feeds.items[i]->ring->waiting);
-        if (leaving->tracer->detached)
-            release_waiters(&leaving->buffer->feeds.items[i]->ring->help);
-    }
 }
 
 void tracee_restore(struct tracer *tracer, struct process *process, const struct buffer *buffer)
@@ -182,6 +187,10 @@ void tracee_restore(struct tracer *tracer, struct process *process, const struct
         tracer->left_probes = true;
         return;
     }
+    if (!error && removal.sandboxed && removal.left)
+        note("the code of %d (%s) is restored, but sonde's memory stays mapped, unused: a seccomp filter may forbid "
+             "unmapping it",
+             process->pid, process->name);
     error_free(error);
     if (removal.stuck)
         note("%zu patch%s in %d (%s) must stay, switched off: something else has written over them. Later, run: sonde "

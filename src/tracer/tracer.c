@@ -59,6 +59,14 @@ void tracer_fail(struct tracer *tracer, struct error *error)
         tracer->failure = error;
 }
 
+void tracer_report_damage(struct tracer *tracer)
+{
+    tracer->damaged = true;
+    struct error *error =
+        error_new("the memory that sonde shares with %s is damaged, so the trace ends here", tracer->name);
+    tracer_fail(tracer, error_remedy(error, "the process has written over it; the report holds what came before"));
+}
+
 uint64_t tracer_now_ns(const struct tracer *tracer)
 {
     return timebase_to_ns(&tracer->timebase, timebase_now(&tracer->timebase));
@@ -170,6 +178,11 @@ void tracer_detach(struct tracer *tracer)
     tracer->detached = true;
     heartbeat_hold_back(false);
     tracer->end_ns = tracer_now_ns(tracer);
+    vec_each (buffer, &tracer->buffers) {
+        if (!buffer_is_intact(*buffer))
+            tracer_report_damage(tracer);
+        buffer_dismiss(*buffer);
+    }
     family_restore(tracer);
     vec_each (buffer, &tracer->buffers)
         buffer_close(*buffer);
