@@ -53,7 +53,7 @@ void ask_for_help(enum help_request request, uint64_t value)
         STORE(header()->help_asked, 1);
         struct patience patience = {0};
         while (LOAD(ring->help) && wait_for_sonde(&patience, &ring->help, request))
-            continue;
+            STORE(header()->help_asked, 1); /* in case noise has cleared it */
         missed = EXCHANGE(ring->help, HELP_NONE) != HELP_NONE;
     }
     if (missed)

@@ -54,7 +54,12 @@ static bool await_report(struct held_thread *thread, int *report)
         if (errno != EINTR || now_ns() > deadline_ns)
             return false;
     thread->tid = info.si_pid;
-    return thread_await(thread, deadline_ns, report);
+    if (!thread_await(thread, deadline_ns, report))
+        return false;
+    /* The kernel takes no request under the new id until this report has been taken. It holds no signal. */
+    if (*report >> 8 == PTRACE_EVENT_EXEC)
+        waitid(P_PID, thread->tid, &info, WSTOPPED | WNOHANG | __WALL);
+    return true;
 }
 
 /* Runs the thread from one system call to the next, until it leaves an exec. */

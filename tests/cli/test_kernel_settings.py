@@ -60,3 +60,20 @@ def test_set_id_programs(guest):
     seen = guest.run()
     check(seen["u"], 1, "BLOCKED +attach .*set-user-ID.* root", "sudo")
     check(seen["g"], 1, "BLOCKED +attach .*runs with group 0, and sonde with group 65534", "sudo")
+
+
+def test_calls_under_yama(guest, lab):
+    guest.install(lab.compile("obedient.c"))
+    calls = "user sonde calls --summary --format json -F tick"
+    words = "/usr/local/bin/obedient work 1 fork 20 vfork 150 spawn 4000 quit 3"
+    guest.step("attach", "sysctl kernel.yama.ptrace_scope=1; user sonde calls -p $pid --duration 10ms")
+    guest.step("root", "sonde calls -p $pid --duration 10ms")
+    guest.step("launch", f"{calls} -- {words}")
+    guest.step("follow", f"{calls} --follow -- {words}")
+    guest.step("set-id", "cp /usr/local/bin/obedient s; chmod u+s s; user sonde calls -- ./s quit 3")
+    seen = guest.run()
+    check(seen["attach"], 1, "ptrace_scope is 1", "sonde calls -- guarded")
+    check(seen["root"], 0, "sonde: attached")
+    check(seen["launch"], 3, '"calls": 1,', '"lost": 0')
+    check(seen["follow"], 3, '"calls": 4321,', '"lost": 0')
+    check(seen["set-id"], 1, "gains privileges", "sudo")

@@ -76,7 +76,7 @@ def test_exec_is_followed(lab, word, compiler):
     trial.ask("work 20")
     assert trial.ask(word) == "ready"
     trial.ask("work 300")
-    assert counts(sonde.interrupt()) == {"tick": 321}, sonde
+    assert counts(sonde.interrupt()) == {"tick": 321}
     assert_pristine(trial.pid)
     trial.assert_same_as_untraced()
 
