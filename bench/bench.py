@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support import Bench, Row
 
-PARTS = ["calls", "profile"]
+PARTS = ["calls", "profile", "lines"]
 
 
 def print_table(rows: list[Row]) -> None:

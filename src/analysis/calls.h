@@ -43,6 +43,7 @@ struct call_options {
     uint64_t min_time_ns; /* shorter calls get no row */
     void (*take_row)(void *context, const struct tree_row *row); /* NULL for no tree */
     void *context;
+    struct line_table *lines; /* to fill, in place of a tree; or NULL */
 };
 
 struct calls;

@@ -30,6 +30,8 @@ static ALWAYS_INLINE void pop_frame(struct calls *calls, struct call_thread *thr
     uint64_t duration_ns = time_ns - MIN(frame->start_ns, time_ns);
     if (calls->options.take_row && thread)
         tree_leave(calls, thread, ending, frame->start_ns + duration_ns, detail);
+    if (calls->options.lines)
+        lines_leave(calls, stack, ending, time_ns);
     stack->frames.count--;
     if (frame->outermost)
         stack->outermost[frame->function % OUTERMOST_BUCKETS] = frame->same_bucket;
@@ -112,6 +114,46 @@ static ALWAYS_INLINE void enter(struct calls *calls, struct call_thread *thread,
     if (stack->frames.count == DEEPEST)
         pop_frame(calls, thread, stack, ENDED_IN_LOSS, event->time_ns, NULL);
     push_frame(calls, thread, event, event->sp, false);
+    if (calls->options.lines)
+        lines_enter(calls, stack, true);
+}
+
+/* A frame whose entry was not seen is known by its function alone. */
+static inline void follow_adopted_frame(struct call_stack *stack, uint32_t function, uint64_t sp)
+{
+    struct frame *top = top_of(stack);
+    if (top && top->adopted && top->function == function)
+        top->sp = MAX(top->sp, sp);
+}
+
+static __attribute__((noinline)) bool find_frame_of_line(struct calls *calls, struct call_thread *thread,
+                                                         const struct event *line, uint32_t function)
+{
+    struct call_stack *stack = thread->current;
+    while (stack->frames.count && top_of(stack)->sp < line->sp &&
+           !(top_of(stack)->adopted && top_of(stack)->function == function))
+        pop_frame(calls, thread, stack, ENDED_BY_UNWINDING, thread->last_ns, NULL);
+    follow_adopted_frame(stack, function, line->sp);
+    if (stack->frames.count && top_of(stack)->function == function)
+        return true;
+    end_dead_frames(calls, thread, line->sp);
+    if (stack->frames.count == DEEPEST)
+        return false;
+    push_frame(calls, thread, &(struct event){.function = function, .time_ns = line->time_ns}, line->sp, false);
+    top_of(stack)->adopted = true;
+    lines_enter(calls, stack, false);
+    return true;
+}
+
+static ALWAYS_INLINE void step(struct calls *calls, struct call_thread *thread, const struct event *event)
+{
+    struct call_stack *stack = stack_at(calls, thread, event->sp);
+    const struct frame *top = top_of(stack);
+    uint32_t function = calls->catalog->lines.stops.items[event->function].container;
+    if ((top && top->sp >= event->sp && top->function == function) ||
+        find_frame_of_line(calls, thread, event, function))
+        lines_step(calls, stack, event);
+    thread->last_ns = event->time_ns;
 }
 
 static inline bool is_left_by(const struct frame *frame, const struct event *event)
@@ -131,6 +173,7 @@ static bool has_frame_at(const struct call_stack *stack, uint64_t sp)
 static __attribute__((noinline)) bool find_frame(struct calls *calls, struct call_thread *thread,
                                                  const struct event *event)
 {
+    follow_adopted_frame(thread->current, event->function, event->sp);
     if (calls->parked.count && !has_frame_at(thread->current, event->sp))
         stacks_resume(calls, thread, event->sp);
     struct call_stack *stack = thread->current;
@@ -263,6 +306,8 @@ static void take_events(void *context, const struct event *events, size_t count)
             enter(context, event->thread->state, event);
         else if (event->kind == EVENT_RETURN)
             leave(context, event->thread->state, event, ENDED_BY_RETURN);
+        else if (event->kind == EVENT_LINE)
+            step(context, event->thread->state, event);
         else
             take_rare_event(context, event->thread->state, event);
     }

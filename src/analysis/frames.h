@@ -12,12 +12,12 @@ struct frame {
     uint32_t same_bucket; /* the next frame in its bucket of `outermost`, plus one */
     bool tail;            /* it has jumped, and returns when the frame above it, or a helper, does */
     bool inlined;
-    bool hooked;    /* its own -finstrument-functions hook has been seen */
-    bool outermost; /* no frame below it is of the same function */
-    bool hidden;    /* it is deeper than the limit */
+    bool hooked;        /* its own -finstrument-functions hook has been seen */
+    bool outermost;     /* no frame below it is of the same function */
+    bool hidden;        /* it is deeper than the limit */
+    bool adopted;       /* it was under way when its first line was seen, so `sp` is only the highest seen since */
     uint32_t hook;  /* if it is inlined: which call of the hook began it */
-    /* For the tree. */
-    uint32_t values_at; /* its arguments, in the stack's `values` */
+    uint32_t values_at; /* its arguments for the tree, or its lines under way, in the stack's `values` */
     const char *caller;
 };
 
@@ -33,8 +33,8 @@ struct call_stack {
     struct call_thread *home_of; /* the thread that was first seen on it */
     uint64_t keys[2];            /* while it is parked */
     uint64_t parked_ns;
-    /* For the tree. */
-    size_t shown; /* so many of the frames have their opening row */
+    uint64_t probes; /* for lines: how many have fired on it */
+    size_t shown;    /* for the tree: so many of the frames have their opening row */
     u64_vec values;
 };
 
@@ -109,6 +109,11 @@ static inline struct call_stack *stack_at(struct calls *calls, struct call_threa
     thread->current->last_sp = sp;
     return thread->current;
 }
+
+/* lines.c: these are called only if lines are timed, and concern the top frame. */
+void lines_enter(struct calls *calls, struct call_stack *stack, bool called);
+void lines_step(struct calls *calls, struct call_stack *stack, const struct event *event);
+void lines_leave(struct calls *calls, struct call_stack *stack, enum ending ending, uint64_t time_ns);
 
 /* tree.c: these are called only if there is a tree. */
 void tree_enter(struct calls *calls, struct call_thread *thread, const struct event *event);

@@ -1,3 +1,3 @@
-sources += files('frames.c', 'histogram.c', 'stacks.c', 'summary.c', 'tree.c')
+sources += files('frames.c', 'histogram.c', 'lines.c', 'stacks.c', 'summary.c', 'tree.c')
 sources += files('profile.c', 'profile_views.c')
 sources += files('inlined.c')

@@ -69,9 +69,17 @@ struct code_writer {
     u32_vec labels; /* offsets in `bytes` */
 };
 
+static inline void code_writer_deinit(struct code_writer *code)
+{
+    vec_free(&code->bytes);
+    vec_free(&code->fixups);
+    vec_free(&code->labels);
+}
+
 /* Keeps every register, the flags and the red zone. `site` is the instruction that the probe stands before. */
 void arch_write_probe(struct code_writer *code, const struct handler_call *call, const struct instruction *site);
 void arch_write_jump(struct code_writer *code, struct place to);
+void arch_write_return(struct code_writer *code);
 /* Writes what does the job of `instruction` here. A direct one goes to `target`; a call pushes its old address. */
 void arch_write_moved(struct code_writer *code, const struct instruction *instruction, struct place target);
 /* Writes a conditional branch that, when it is taken, runs what is written next, and otherwise goes to `not_taken`. */

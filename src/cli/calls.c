@@ -60,9 +60,10 @@ static struct error *trace(struct invocation *invocation, struct job *job, struc
     struct watch watch;
     TRY(watch_begin(&watch, &settings->target, &settings->output, invocation->launch));
     job->report.out = &watch.out;
-    job->calls = calls_create(job->report.catalog,
-                              (struct call_options){settings->max_depth, settings->min_time_ns,
-                                                    settings->summary ? NULL : job->format->take_row, &job->report});
+    job->calls =
+        calls_create(job->report.catalog,
+                     (struct call_options){settings->max_depth, settings->min_time_ns,
+                                           settings->summary ? NULL : job->format->take_row, &job->report, NULL});
     struct tracing tracing = {
         &watch, &settings->target, &settings->probing, probes, job->report.catalog, calls_sink(job->calls), report, job,
         false};

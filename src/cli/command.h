@@ -45,4 +45,4 @@ static inline struct error *wrong_usage(struct error *error)
     return error_code(error, WRONG_USAGE);
 }
 
-extern const struct command profile_command, calls_command, list_command, doctor_command, clean_command;
+extern const struct command profile_command, calls_command, lines_command, list_command, doctor_command, clean_command;

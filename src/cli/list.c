@@ -1,6 +1,7 @@
 /* sonde list */
 #include "cli/common.h"
 #include "report/probe_list.h"
+#include "symbols/source.h"
 #include "target/lookup.h"
 #include "tracer/remove.h"
 
@@ -14,7 +15,8 @@ struct settings {
 static const struct option_spec options[] = {
     {'p', "pid", "PID", "look at this process and its libraries", STORE_STRING(struct settings, process)},
     {0, "file", "ELF", "look at this program or library", STORE_STRING(struct settings, file)},
-    {'k', "kind", "KIND", "only entry, return or usdt probes; may be repeated", STORE_STRINGS(struct settings, kinds)},
+    {'k', "kind", "KIND", "entry, return, usdt or line; may be repeated (default: all but line)",
+     STORE_STRINGS(struct settings, kinds)},
     {0, "refused", NULL, "only what cannot be probed", STORE_FLAG(struct settings, refused)},
     {0},
 };
@@ -23,13 +25,10 @@ static struct error *parse_kinds(const string_vec *names, unsigned *kinds)
 {
     *kinds = names->count ? 0 : LIST_ENTRY | LIST_RETURN | LIST_USDT;
     vec_each (name, names) {
-        unsigned kind = equal(*name, "entry")    ? LIST_ENTRY
-                        : equal(*name, "return") ? LIST_RETURN
-                        : equal(*name, "usdt")   ? LIST_USDT
-                                                 : 0;
+        unsigned kind = probe_kind_named(*name);
         if (!kind)
             return wrong_usage(error_remedy(error_new("there is no kind of probe '%s'", *name),
-                                            "the kinds are entry, return and usdt"));
+                                            "the kinds are entry, return, usdt and line"));
         *kinds |= kind;
     }
     return NULL;
@@ -45,10 +44,11 @@ static struct error *list_file(const struct listing *listing, const char *path)
 {
     struct elf_file *elf;
     TRY(elf_open(path, &elf));
-    if (is_wanted(listing, elf, true))
+    struct error *error = listing->kinds == LIST_LINE ? elf_require_dwarf(elf) : NULL;
+    if (!error && is_wanted(listing, elf, true))
         list_probes(listing, elf, &(span_vec){0});
-    struct error *error =
-        listing->pattern && !listing->pattern->matched ? listing_no_match(listing->pattern, &elf, 1) : NULL;
+    if (!error && listing->pattern && !listing->pattern->matched)
+        error = listing_no_match(listing->pattern, &elf, 1);
     elf_close(elf);
     return error;
 }
@@ -67,6 +67,11 @@ static struct error *list_modules(const struct listing *listing, const struct pr
         vec_push(&files, module->file->elf);
         if (!is_wanted(listing, module->file->elf, module->program))
             continue;
+        if (listing->kinds == LIST_LINE && !elf_debug_path(module->file->elf)) {
+            if (module->program || (listing->pattern && listing->pattern->module))
+                error_report(elf_require_dwarf(module->file->elf));
+            continue;
+        }
         AUTO_VEC span_vec foreign = {0};
         module_foreign_code(process, module, NULL, NULL, &foreign);
         list_probes(listing, module->file->elf, &foreign);
@@ -105,6 +110,8 @@ static struct error *run(struct invocation *invocation)
     TRY(choose_format(&settings->output, formats, &format));
     TRY(parse_kinds(&settings->kinds, &listing.kinds));
     TRY(listing.pattern ? wrong_usage(pattern_parse(&pattern, invocation->operands.items[0], &arena)) : NULL);
+    if (listing.pattern && pattern.file && !settings->kinds.count)
+        listing.kinds = LIST_LINE;
     TRY(out_open(&out, settings->output.path));
     list.json = format == 1;
     struct error *error =

@@ -4,7 +4,7 @@
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
-    &profile_command, &calls_command, &list_command, &doctor_command, &clean_command, NULL,
+    &profile_command, &calls_command, &lines_command, &list_command, &doctor_command, &clean_command, NULL,
 };
 
 static struct error *print(const struct text *text)

@@ -1,1 +1,1 @@
-cli_sources = files('calls.c', 'clean.c', 'common.c', 'doctor.c', 'help.c', 'list.c', 'options.c', 'profile.c', 'tracing.c')
+cli_sources = files('calls.c', 'clean.c', 'common.c', 'doctor.c', 'help.c', 'lines.c', 'list.c', 'options.c', 'profile.c', 'tracing.c')

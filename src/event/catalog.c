@@ -26,5 +26,10 @@ void catalog_deinit(struct catalog *catalog)
 {
     vec_free(&catalog->functions);
     vec_free(&catalog->refusals);
+    vec_free(&catalog->lines.subjects);
+    vec_free(&catalog->lines.lines);
+    vec_free(&catalog->lines.steps);
+    vec_free(&catalog->lines.stops);
+    vec_free(&catalog->lines.containers);
     arena_deinit(&catalog->arena);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/vec.h"
+#include "event/lines.h"
 #include "event/values.h"
 
 #define NO_FUNCTION UINT32_MAX
@@ -25,6 +25,7 @@ struct refusal {
 struct catalog {
     VEC(struct traced_function) functions;
     VEC(struct refusal) refusals;
+    struct line_catalog lines;
     struct arena arena;
 };
 

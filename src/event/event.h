@@ -25,6 +25,8 @@ enum event_kind {
     EVENT_TAIL_JUMP, /* it will return when the function that it jumps to does */
     EVENT_JUMP_AWAY, /* it ends in a jump to code whose return cannot be seen */
 
+    EVENT_LINE, /* `function` is one of the catalog's line stops instead */
+
     /* From the hooks of -finstrument-functions in the code of `container`, also for that function itself. `sp` is
      * the container's at its entry, if the unwind table tells, and `number` tells the calls of the hooks apart. */
     EVENT_HOOK_ENTER,

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "probe/provider.h"
+#include "symbols/body.h"
+#include "symbols/demangle.h"
 #include "symbols/usdt.h"
 
 /* One line of the listing, and its sites in the file. */
@@ -55,6 +57,49 @@ static void add_functions(struct probe_file *file, struct pattern *pattern, row_
     }
 }
 
+static bool is_chosen(const struct pattern *pattern, const struct statement *statement,
+                      const struct source_function *source)
+{
+    if (pattern->file)
+        return statement->at.line == pattern->line && pattern_matches_file(pattern, statement->at.file);
+    return pattern_matches_name(pattern, source->name, NULL) || pattern_matches_name(pattern, source->plain, NULL);
+}
+
+/* A row for each statement. Its name is that of the function whose source it is in, inlined or not. */
+static void add_statements(struct probe_file *file, const struct function *function, const struct body *body,
+                           const struct pattern *pattern, row_vec *rows)
+{
+    const struct symbol *symbol = NULL;
+    bool whole = !pattern || function_matches(file, function, pattern, &symbol);
+    const char *own_name = function_name(file, function, pattern && !pattern->glob ? symbol : NULL);
+    vec_each (statement, &body->statements) {
+        const struct source_function *source = body->instances.items[statement->instance].source;
+        struct site site = {.moment = BEFORE};
+        bool repeated = statement > body->statements.items && statement[-1].address == statement->address &&
+                        statement[-1].at.line == statement->at.line && statement[-1].at.file == statement->at.file;
+        if (repeated || !(whole || is_chosen(pattern, statement, source)) ||
+            !statement_site(file->flow, statement->address, &site.address))
+            continue;
+        const char *name = statement->instance ? demangle(&file->arena, source->name, DEMANGLE_FULL) : own_name;
+        add_row(file, rows,
+                (struct listed_probe){"line", .name = name, .address = statement->address, .file = statement->at.file,
+                                      .line = statement->at.line},
+                function);
+        add_row_site(file, rows, site);
+    }
+}
+
+static void add_lines(struct probe_file *file, const struct pattern *pattern, row_vec *rows)
+{
+    CLEANUP(body_deinit) struct body body = {0};
+    vec_each (function, &file->flow->functions) {
+        if (elf_read_body(file->elf, function->start, &body)) {
+            elf_read_statements(file->elf, &body);
+            add_statements(file, function, &body, pattern, rows);
+        }
+    }
+}
+
 static int compare_notes(const void *a, const void *b)
 {
     const struct usdt_note *one = a, *other = b;
@@ -80,11 +125,18 @@ static void add_static_probes(struct probe_file *file, const struct pattern *pat
     }
 }
 
+enum probe_kind probe_kind_named(const char *name)
+{
+    static const char *const names[] = {"entry", "return", "usdt", "line"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (equal(name, names[i]))
+            return 1 << i;
+    return 0;
+}
+
 static void finish_row(const struct listing *listing, struct probe_file *file, struct row *row)
 {
-    enum probe_kind kind = equal(row->probe.kind, "entry")    ? LIST_ENTRY
-                           : equal(row->probe.kind, "return") ? LIST_RETURN
-                                                              : LIST_USDT;
+    enum probe_kind kind = probe_kind_named(row->probe.kind);
     for (size_t i = 0; i < row->probe.sites && !row->probe.refusal; i++) {
         const struct site *site = &file->sites.items[row->first_site + i];
         row->probe.refusal =
@@ -100,8 +152,10 @@ void list_probes(const struct listing *listing, struct elf_file *elf, const span
     AUTO_VEC row_vec rows = {0};
     if (!file_analyse(&file))
         return;
-    if (listing->kinds & (LIST_ENTRY | LIST_RETURN))
+    if (listing->kinds & (LIST_ENTRY | LIST_RETURN | LIST_LINE))
         add_functions(&file, listing->pattern, &rows);
+    if (listing->kinds & LIST_LINE)
+        add_lines(&file, listing->pattern, &rows);
     if (listing->kinds & LIST_USDT)
         add_static_probes(&file, listing->pattern, &rows);
     if (listing->pattern && rows.count)

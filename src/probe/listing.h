@@ -5,18 +5,24 @@
 #include "probe/probes.h"
 
 struct listed_probe {
-    const char *kind; /* "entry", "return" or "usdt" */
+    const char *kind; /* "entry", "return", "usdt" or "line" */
     const char *module, *name;
     uint64_t address; /* in the file: the function's start, or the first site */
     size_t sites;
     const char *refusal; /* or NULL */
+    const char *file;    /* and `line`, of a line probe; else NULL */
+    unsigned line;
 };
 
 enum probe_kind {
     LIST_ENTRY = 1,
     LIST_RETURN = 2,
     LIST_USDT = 4,
+    LIST_LINE = 8,
 };
+
+/* 0 if there is no such kind. */
+enum probe_kind probe_kind_named(const char *name);
 
 struct listing {
     struct pattern *pattern; /* NULL for all */

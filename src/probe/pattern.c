@@ -49,6 +49,17 @@ static bool parse_address(struct pattern *pattern, const char *text, struct aren
     return true;
 }
 
+static bool parse_position(struct pattern *pattern, const char *text, struct arena *arena)
+{
+    const char *colon = strrchr(text, ':');
+    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    if (!digits || digits > 9 || colon[1 + digits] || colon == text)
+        return false;
+    pattern->file = arena_copy(arena, text, colon - text);
+    pattern->line = strtoul(colon + 1, NULL, 10);
+    return true;
+}
+
 struct error *pattern_parse(struct pattern *pattern, const char *text, struct arena *arena)
 {
     const char *separator = find_separator(text), *name = separator ? separator + 1 : text;
@@ -56,7 +67,7 @@ struct error *pattern_parse(struct pattern *pattern, const char *text, struct ar
     if (!*name || separator == text)
         return error_remedy(error_new("'%s' names no function", text),
                             "write NAME, MODULE:NAME, or a glob such as 'libc:*'");
-    if (parse_address(pattern, name, arena))
+    if (parse_address(pattern, name, arena) || parse_position(pattern, text, arena))
         return NULL;
     pattern->module = separator ? arena_copy(arena, text, separator - text) : NULL;
     pattern->name = name;
@@ -156,4 +167,11 @@ bool pattern_matches_name(const struct pattern *pattern, const char *name, const
            (suffix && !is_cold_name(name) &&
             matches_demangled(pattern, arena_copy(&arena, name, suffix - name), &arena)) ||
            (old_version && matches_text(pattern, arena_format(&arena, "%s@%s", name, old_version)));
+}
+
+bool pattern_matches_file(const struct pattern *pattern, const char *path)
+{
+    const char *wanted = pattern->file + (starts_with(pattern->file, "./") ? 2 : 0);
+    size_t extra = strlen(path) - MIN(strlen(path), strlen(wanted));
+    return ends_with(path, wanted) && (!extra || path[extra - 1] == '/');
 }

@@ -60,6 +60,11 @@ void probe_set_destroy(struct probe_set *set)
         vec_free(&tail->callees);
     vec_free(&set->tails);
     vec_free(&set->files);
+    vec_each (pattern, &set->include)
+        error_free(pattern->problem);
+    map_deinit(&set->subject_numbers);
+    map_deinit(&set->line_numbers);
+    vec_free(&set->lines_before);
     vec_free(&set->include);
     vec_free(&set->exclude);
     vec_free(&set->meanings);
@@ -130,8 +135,12 @@ static void visit_new_module(struct probe_set *set, const struct module *module)
     *file = (struct probe_file){.elf = module->file->elf, .name = module->file->name, .program = module->program};
     if (set->request.messages)
         add_message_sites(set, file);
+    if (set->request.lines) {
+        select_lines(set, file);
+    } else {
     add_hook_sites(set, file);
     select_functions(set, file);
+    }
     if ((file->flow || needs_upkeep(file)) && file_analyse(file))
         add_upkeep_sites(set, file);
     if (file->flow)

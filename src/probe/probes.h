@@ -11,6 +11,7 @@ struct probe_request {
     string_vec include, exclude; /* patterns. With nothing to include, all of the executable is meant */
     bool arguments;              /* of calls, and their results */
     bool messages;               /* what is written to standard output and error */
+    bool lines;                  /* the source lines of the included functions, in place of their calls */
     bool sources;                /* file:line */
 };
 

@@ -119,6 +119,8 @@ struct probe_set {
     VEC(struct tail) tails;
     size_t helpers; /* functions that are probed only as the targets of tail jumps */
     size_t traced;
+    struct map subject_numbers, line_numbers; /* in the line catalog, plus one, by a hash of what they are */
+    u32_vec lines_before;                     /* for each line step, the line that control probably comes from */
     bool misses_loader;
     bool sees_output;
 };
@@ -188,6 +190,11 @@ uint32_t select_inlined(struct probe_set *set, struct probe_file *file, const ch
 
 /* hooks.c. These must come before the sites of functions, since a function may end by jumping to a hook. */
 void add_hook_sites(struct probe_set *set, struct probe_file *file);
+
+/* line_subjects.c: does the same for the lines of those functions. */
+void select_lines(struct probe_set *set, struct probe_file *file);
+/* line_sites.c: where a statement that starts at `address` is probed. False if it is never run. */
+bool statement_site(const struct flow *flow, uint64_t address, uint64_t *site);
 
 /* functions.c */
 void trace_function(struct probe_set *set, struct probe_file *file, const struct function *function, uint32_t id);

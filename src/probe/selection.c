@@ -176,6 +176,11 @@ static bool program_lacks_symbols(const struct probe_set *set)
 
 static struct error *no_match(const struct probe_set *set, const struct pattern *pattern)
 {
+    if (pattern->file)
+        return error_remedy(error_new("no function has code at %s", pattern->text),
+                            set->request.lines
+                                ? "check the file's name, and give a line inside a function that was compiled"
+                                : "only sonde lines takes FILE:LINE; here, give the function's name");
     const char *where = pattern->module ? "" : pattern->glob ? " in the executable" : " in any loaded file";
     struct error *error = suggest_names(error_new("no function%s matches '%s'", where, pattern->text), pattern,
                                         set->files.items, set->files.count);
@@ -192,8 +197,8 @@ static struct error *no_match(const struct probe_set *set, const struct pattern 
 struct error *probe_set_check(struct probe_set *set, bool patient)
 {
     vec_each (pattern, &set->include)
-        if (!pattern->matched && pattern->module_seen && !patient)
-            return no_match(set, pattern);
+        if (!pattern->matched && pattern->module_seen && (!patient || pattern->settled))
+            return pattern->problem ? TAKE(pattern->problem) : no_match(set, pattern);
     note_unseen_output(set);
     vec_each (pattern, &set->include) {
         if (!pattern->matched && pattern->module && !pattern->module_seen)
@@ -224,7 +229,9 @@ struct error *probe_set_check_planned(const struct probe_set *set)
 void probe_set_note_unmatched(const struct probe_set *set)
 {
     vec_each (pattern, &set->include)
-        if (!pattern->matched)
+        if (!pattern->matched && pattern->problem)
+            note("%s", pattern->problem->message);
+        else if (!pattern->matched)
             note("'%s' never matched a function", pattern->text);
     vec_each (pattern, &set->exclude)
         if (!pattern->matched)

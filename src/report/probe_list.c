@@ -8,6 +8,11 @@ static void add_json(struct text *text, const struct listed_probe *probe, bool f
     escape_json(text, probe->module);
     text_add(text, ", \"name\": ");
     escape_json(text, probe->name);
+    if (probe->file) {
+        text_add(text, ", \"file\": ");
+        escape_json(text, probe->file);
+        text_add_format(text, ", \"line\": %u", probe->line);
+    }
     text_add_format(text, ", \"address\": %lu, \"sites\": %zu, \"refused\": ", probe->address, probe->sites);
     escape_json(text, probe->refusal);
     text_add_char(text, '}');
@@ -21,6 +26,11 @@ static void add_line(struct text *text, const struct listed_probe *probe, bool f
     escape_terminal(text, probe->module, strlen(probe->module));
     text_add_char(text, ':');
     escape_terminal(text, probe->name, strlen(probe->name));
+    if (probe->file) {
+        text_add(text, "  at ");
+        escape_terminal(text, path_name(probe->file), strlen(path_name(probe->file)));
+        text_add_format(text, ":%u", probe->line);
+    }
     if (probe->refusal)
         text_add_format(text, "  [refused: %s]", probe->refusal);
     text_add_char(text, '\n');

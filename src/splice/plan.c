@@ -85,7 +85,7 @@ static const char *why_untouchable(const struct planner *planner, uint64_t addre
     if (planner_uses(planner, address) & USE_FOREIGN)
         return "its code in the process is not the file's: a debugger or another tool has changed it";
     if ((code_marks(planner->code, address) & (MARK_START | MARK_FORBIDDEN)) != MARK_START)
-        return "it lies in a restartable sequence, or in bytes that are read as data";
+        return "it lies where a thread may be cancelled or restarted, or in bytes that are read as data";
     return NULL;
 }
 
@@ -191,9 +191,7 @@ void plan_sites(const struct code_map *code, const struct hindrances *hindrances
 
 void plan_deinit(struct plan *plan)
 {
-    vec_free(&plan->code.bytes);
-    vec_free(&plan->code.fixups);
-    vec_free(&plan->code.labels);
+    code_writer_deinit(&plan->code);
     vec_free(&plan->patches);
     vec_free(&plan->moves);
 }

@@ -1,6 +1,8 @@
 /* libdw has such helpers too, but up to 0.188 they look for DWARF 5's supplementary entries in the wrong file. */
 #include "symbols/die.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 enum {
@@ -73,4 +75,12 @@ const char *die_string(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     return dwarf_formstring(die_attribute(die, name, &attribute));
+}
+
+const char *die_function_name(Dwarf_Die *die)
+{
+    const char *linkage = die_string(die, DW_AT_linkage_name), *plain = die_string(die, DW_AT_name);
+    linkage = linkage ? linkage : die_string(die, DW_AT_MIPS_linkage_name);
+    /* In C, a linkage name is an alias for the assembler. */
+    return linkage && (!plain || starts_with(linkage, "_Z") || starts_with(linkage, "_R")) ? linkage : plain;
 }

@@ -23,3 +23,5 @@ uint64_t die_number(Dwarf_Die *die, unsigned name, uint64_t absent);
 bool die_flag(Dwarf_Die *die, unsigned name);
 /* NULL if it is absent. */
 const char *die_string(Dwarf_Die *die, unsigned name);
+/* A function's name, mangled if it has such a one; or NULL. */
+const char *die_function_name(Dwarf_Die *die);

@@ -36,14 +36,6 @@ bool debug_enter_scope(struct elf_file *file, const struct unit *unit, Dwarf_Die
     return false;
 }
 
-static const char *name_of(Dwarf_Die *die)
-{
-    const char *linkage = die_string(die, DW_AT_linkage_name), *plain = die_string(die, DW_AT_name);
-    linkage = linkage ? linkage : die_string(die, DW_AT_MIPS_linkage_name);
-    /* In C, a linkage name is an alias for the assembler. */
-    return linkage && (!plain || starts_with(linkage, "_Z") || starts_with(linkage, "_R")) ? linkage : plain;
-}
-
 void elf_inlined_calls(struct elf_file *file, uint64_t start, uint64_t address, inlined_call_vec *calls)
 {
     calls->count = 0;
@@ -53,7 +45,7 @@ void elf_inlined_calls(struct elf_file *file, uint64_t start, uint64_t address, 
     struct unit *unit = function->unit;
     Dwarf_Die scope = function->die;
     for (unsigned depth = 0; depth < DEEPEST_SCOPE && debug_enter_scope(file, unit, &scope, address); depth++) {
-        const char *name = dwarf_tag(&scope) == DW_TAG_inlined_subroutine ? name_of(&scope) : NULL;
+        const char *name = dwarf_tag(&scope) == DW_TAG_inlined_subroutine ? die_function_name(&scope) : NULL;
         if (!name)
             continue;
         vec_push(calls,

@@ -51,7 +51,7 @@ static void add_components(struct text *into, const char *path)
 }
 
 /* libdw has put the unit's directory before the names of its own files, but not before other relative ones. */
-static const char *whole_path(struct elf_file *file, Dwarf_Die *head, const char *name)
+const char *debug_whole_path(struct elf_file *file, Dwarf_Die *head, const char *name)
 {
     if (!name || strnlen(name, PATH_MAX) == PATH_MAX)
         return NULL;
@@ -85,7 +85,7 @@ struct source_line elf_line_at(struct elf_file *file, uint64_t address)
     int line;
     if (!row || dwarf_lineno(row, &line) != 0 || line <= 0)
         return (struct source_line){0};
-    const char *path = whole_path(file, &unit->head, dwarf_linesrc(row, NULL, NULL));
+    const char *path = debug_whole_path(file, &unit->head, dwarf_linesrc(row, NULL, NULL));
     return (struct source_line){path, path ? line : 0};
 }
 
@@ -104,7 +104,7 @@ const char *debug_file_named(struct elf_file *file, struct unit *unit, Dwarf_Die
     if (dwarf_getsrcfiles(&head, &files, &count) != 0 || index >= count)
         return NULL;
     Dwarf_Die *with_directory = dwarf_hasattr(&head, DW_AT_comp_dir) ? &head : &unit->head;
-    return whole_path(file, with_directory, dwarf_filesrc(files, index, NULL, NULL));
+    return debug_whole_path(file, with_directory, dwarf_filesrc(files, index, NULL, NULL));
 }
 
 struct source_line elf_definition_at(struct elf_file *file, uint64_t address)

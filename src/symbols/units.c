@@ -108,6 +108,10 @@ void debug_info_destroy(struct debug_info *info)
     vec_free(&info->ranges);
     map_deinit(&info->paths);
     map_deinit(&info->types);
+    map_deinit(&info->unique_paths);
+    map_deinit(&info->paths_by_name);
+    map_deinit(&info->sources);
+    vec_free(&info->definitions);
     free(info);
 }
 

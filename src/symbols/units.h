@@ -39,11 +39,19 @@ struct debug_info {
     VEC(struct unit_range) ranges; /* by address, with no overlaps */
     uint64_t budget;               /* list entries that may still be read: every entry might name the same long list */
     struct map paths, types;       /* answers given before */
+    struct map unique_paths, paths_by_name; /* see debug_unique_path() */
+    struct map sources;                     /* by the address of their entries */
+    u64_vec definitions;                    /* see statements.c */
 };
 
 /* NULL if the file has no DWARF that can be read. */
 struct debug_info *debug_info(struct elf_file *file);
 void debug_info_destroy(struct debug_info *info);
+
+/* The path for a name in the file table of the unit with this head. NULL for NULL. */
+const char *debug_whole_path(struct elf_file *file, Dwarf_Die *head, const char *name);
+/* The same pointer for all equal paths. */
+const char *debug_unique_path(struct elf_file *file, const char *path);
 
 /* These give NULL if there is none. */
 struct unit *debug_unit_at(struct elf_file *file, uint64_t address);

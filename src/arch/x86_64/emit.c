@@ -39,6 +39,11 @@ void arch_write_jump(struct code_writer *code, struct place to)
     emit_distance(code, to);
 }
 
+void arch_write_return(struct code_writer *code)
+{
+    EMIT(code, 0xc3);
+}
+
 /* Memory through the stack pointer always has a SIB byte. It is written again with a 32-bit displacement. */
 static void emit_memory_operand(struct code_writer *code, enum operand_use use, const struct instruction *instruction,
                                 const ZydisDecodedInstruction *info, int32_t depth)

@@ -1,0 +1,191 @@
+/* Times source lines. Each frame holds an activation for each subject that is under way in it: the frame's own
+ * function, or one that was inlined into it. A line lasts until its activation takes the next step, or ends, so it
+ * includes the calls that it makes, and a recursive call has lines of its own. */
+#include "analysis/lines.h"
+
+#include "analysis/frames.h"
+
+/* Kept in the stack's `values`, from the frame's `values_at` on. */
+struct __attribute__((may_alias)) activation {
+    uint32_t subject, copy;
+    uint32_t line; /* NO_LINE before the first */
+    bool active;
+    bool called; /* its entry was seen */
+    bool lent;   /* to the frame above, which is the rest of the same call */
+    uint64_t since_ns;
+    uint64_t since_probes;
+};
+enum {
+    WORDS = sizeof(struct activation) / sizeof(uint64_t)
+};
+
+struct moment_in_stack {
+    uint64_t time_ns, probes;
+};
+
+void line_table_grow(struct line_table *table, const struct line_catalog *catalog)
+{
+    while (table->lines.count < catalog->lines.count)
+        vec_push(&table->lines, (struct line_totals){0});
+    while (table->subjects.count < catalog->subjects.count)
+        vec_push(&table->subjects, (struct subject_totals){0});
+}
+
+void line_table_deinit(struct line_table *table)
+{
+    vec_each (totals, &table->lines) {
+        histogram_deinit(&totals->durations);
+        vec_free(&totals->edges);
+    }
+    vec_free(&table->lines);
+    vec_free(&table->subjects);
+}
+
+static inline struct activation *find_activation(const struct call_stack *stack, size_t from, size_t to,
+                                                 uint32_t subject)
+{
+    for (size_t at = from; at < to; at += WORDS)
+        if (((struct activation *)(stack->values.items + at))->subject == subject)
+            return (struct activation *)(stack->values.items + at);
+    return NULL;
+}
+
+static inline struct activation *top_activation(struct call_stack *stack, uint32_t subject)
+{
+    struct activation *activation = find_activation(stack, top_of(stack)->values_at, stack->values.count, subject);
+    if (activation)
+        return activation;
+    vec_reserve(&stack->values, stack->values.count + WORDS);
+    activation = (struct activation *)(stack->values.items + stack->values.count);
+    stack->values.count += WORDS;
+    *activation = (struct activation){.subject = subject, .line = NO_LINE};
+    return activation;
+}
+
+/* Returns the line's time. */
+static inline uint64_t finish_line(struct line_table *table, const struct activation *activation,
+                                   struct moment_in_stack now, bool whole)
+{
+    struct line_totals *totals = &table->lines.items[activation->line];
+    uint64_t passed_ns = now.time_ns - MIN(activation->since_ns, now.time_ns);
+    int64_t time_ps = (int64_t)(passed_ns * 1000 - (now.probes - activation->since_probes) * table->probe_cost_ps);
+    totals->time_ps = (int64_t)((uint64_t)totals->time_ps + time_ps);
+    totals->timed++;
+    uint64_t time_ns = MAX(time_ps, 0) / 1000;
+    if (whole)
+        histogram_add(&totals->durations, time_ns);
+    return time_ns;
+}
+
+static inline void add_edge(struct line_totals *from, uint32_t to, uint64_t time_ns)
+{
+    struct line_edge *edge = from->edges.items, *end = edge + from->edges.count;
+    while (edge < end && edge->to != to)
+        edge++;
+    if (edge == end) {
+        vec_push(&from->edges, (struct line_edge){.to = to});
+        edge = vec_last(&from->edges);
+    }
+    edge->count++;
+    edge->time_ns += time_ns;
+}
+
+static void end_activation(struct line_table *table, struct activation *activation, struct moment_in_stack now,
+                           enum ending ending)
+{
+    if (activation->active && activation->line != NO_LINE && ending != ENDED_IN_LOSS) {
+        finish_line(table, activation, now, ending != ENDED_OPEN);
+        table->lines.items[activation->line].exits += ending != ENDED_OPEN;
+    }
+    table->subjects.items[activation->subject].unwound += activation->active && ending == ENDED_BY_UNWINDING;
+    table->subjects.items[activation->subject].open += activation->active && ending == ENDED_OPEN;
+    *activation = (struct activation){.subject = activation->subject, .line = NO_LINE};
+}
+
+static void begin_call(struct line_table *table, struct activation *activation)
+{
+    table->subjects.items[activation->subject].calls++;
+    activation->active = activation->called = true;
+}
+
+static inline void take_step(struct line_table *table, struct activation *activation, const struct line_step *step,
+                             struct moment_in_stack now)
+{
+    if (step->kind != STEP_LINE || step->copy != activation->copy) {
+        bool goes_on = step->kind == STEP_BEGIN && activation->active && step->copy == activation->copy;
+        if (!goes_on)
+            end_activation(table, activation, now, ENDED_BY_RETURN);
+        if (step->kind == STEP_END)
+            return;
+        if (!goes_on && step->kind != STEP_LINE)
+            begin_call(table, activation);
+        activation->copy = step->copy;
+    }
+    if (activation->line == step->line)
+        return;
+    if (activation->line != NO_LINE)
+        add_edge(&table->lines.items[activation->line], step->line, finish_line(table, activation, now, true));
+    else
+        table->lines.items[step->line].entries += activation->called;
+    table->lines.items[step->line].hits++;
+    activation->active = true;
+    activation->line = step->line;
+    activation->since_ns = now.time_ns;
+    activation->since_probes = now.probes;
+}
+
+void lines_step(struct calls *calls, struct call_stack *stack, const struct event *event)
+{
+    const struct line_catalog *catalog = &calls->catalog->lines;
+    const struct line_stop *stop = &catalog->stops.items[event->function];
+    struct moment_in_stack now = {event->time_ns, ++stack->probes};
+    for (const struct line_step *step = catalog->steps.items + stop->first_step, *end = step + stop->step_count;
+         step < end; step++)
+        take_step(calls->options.lines, top_activation(stack, step->subject), step, now);
+}
+
+static struct activation *activation_below(const struct call_stack *stack, uint32_t subject)
+{
+    const struct frame *top = top_of(stack);
+    return stack->frames.count > 1 ? find_activation(stack, top[-1].values_at, top->values_at, subject) : NULL;
+}
+
+void lines_enter(struct calls *calls, struct call_stack *stack, bool called)
+{
+    const struct line_catalog *catalog = &calls->catalog->lines;
+    struct frame *frame = top_of(stack);
+    line_table_grow(calls->options.lines, catalog);
+    frame->values_at = stack->values.count;
+    stack->probes += called;
+    struct line_container container = frame->function < catalog->containers.count
+                                          ? catalog->containers.items[frame->function]
+                                          : (struct line_container){NO_LINE, false};
+    if (!called || container.subject == NO_LINE)
+        return;
+    struct activation *own = top_activation(stack, container.subject);
+    struct activation *start = container.continues ? activation_below(stack, container.subject) : NULL;
+    if (start && start->active) {
+        *own = *start;
+        own->copy = 0;
+        *start = (struct activation){.subject = start->subject, .copy = start->copy, .line = NO_LINE, .lent = true};
+    } else {
+        begin_call(calls->options.lines, own);
+    }
+}
+
+void lines_leave(struct calls *calls, struct call_stack *stack, enum ending ending, uint64_t time_ns)
+{
+    size_t first = top_of(stack)->values_at;
+    struct moment_in_stack now = {time_ns, stack->probes += ending <= ENDED_BY_JUMP};
+    for (size_t at = first; at < stack->values.count; at += WORDS) {
+        struct activation *activation = (struct activation *)(stack->values.items + at);
+        struct activation *lender = activation_below(stack, activation->subject);
+        if (lender && lender->lent) {
+            activation->copy = lender->copy;
+            *lender = *activation;
+        } else {
+            end_activation(calls->options.lines, activation, now, ending);
+        }
+    }
+    stack->values.count = first;
+}

@@ -1,0 +1,169 @@
+/* What each statement of a compiled function means to one subject: one of its lines, or the end of an inlined copy.
+ *
+ * A statement of a function that was inlined into the subject stands for the line that calls it. */
+#include "probe/lines.h"
+#include "symbols/sort.h"
+
+struct view {
+    const struct container *container;
+    const struct body *body;
+    uint32_t subject;
+    uint32_t *copy_of; /* for each instance, the innermost copy of the subject that it is in, or NO_INSTANCE */
+    uint32_t *via;     /* and the call in that copy which it is part of, or NO_INSTANCE for the copy itself */
+    bool inlined;      /* there is an inlined copy */
+    bool entry_marks;  /* and the compiler marks where those are entered */
+    struct map own_lines;
+};
+
+/* gcc may split a function in two, and then inline the second half into the first, as a call from no real line. */
+static bool is_rejoined_part(const struct view *view, uint32_t index)
+{
+    const struct instance *instance = &view->body->instances.items[index];
+    return index && subject_of(view->container, instance->parent) == view->subject &&
+           instance->call.line <= instance->source->definition.line;
+}
+
+static bool is_at_name(const struct view *view, const struct statement *statement)
+{
+    const struct source_function *source = view->body->instances.items[statement->instance].source;
+    bool heading = statement->address == view->body->instances.items[0].entry &&
+                   (statement == view->body->statements.items || statement[-1].address != statement->address);
+    return view->body->marks_statements && statement->at.line == source->definition.line && statement->column &&
+           statement->column == source->column && !heading;
+}
+
+static void survey(struct view *view)
+{
+    for (uint32_t i = 0; i < view->body->instances.count; i++) {
+        uint32_t parent = view->body->instances.items[i].parent;
+        bool is_copy = subject_of(view->container, i) == view->subject;
+        view->copy_of[i] = is_copy ? i : i ? view->copy_of[parent] : NO_INSTANCE;
+        view->via[i] = is_copy || !i ? NO_INSTANCE : view->via[parent] == NO_INSTANCE ? i : view->via[parent];
+        view->inlined |= is_copy && i && !is_rejoined_part(view, i);
+    }
+    vec_each (statement, &view->body->statements) {
+        if (view->copy_of[statement->instance] == statement->instance) {
+            map_set_number(&view->own_lines, (uintptr_t)statement->at.file * 31 + statement->at.line, 1);
+            view->entry_marks |= view->inlined && is_at_name(view, statement);
+        }
+    }
+}
+
+/* A cold part, and the second half of a split function, start with a mark for the function's first line. */
+static bool only_repeats_heading(const struct view *view, const struct statement *statement)
+{
+    const struct body *body = view->body;
+    if (!body->marks_statements)
+        return false;
+    const struct instance *whole = &body->instances.items[0];
+    bool first_here = statement == body->statements.items || statement[-1].address != statement->address;
+    const struct piece *piece = vec_find_range(&view->container->file->flow->pieces, statement->address);
+    if (first_here && piece && piece->start == statement->address && statement->instance == 0) {
+        const struct statement *heading =
+            &body->statements
+                 .items[MIN(vec_lower_bound(&body->statements, address, whole->entry), body->statements.count - 1)];
+        return piece->start == whole->entry ? view->container->is_part : statement->at.line <= heading->at.line;
+    }
+    for (uint32_t i = 1; is_at_name(view, statement) && i < body->instances.count; i++)
+        if (body->instances.items[i].entry == statement->address && view->copy_of[i] == i && is_rejoined_part(view, i))
+            return true;
+    return false;
+}
+
+static void add_end(const struct view *view, uint64_t address, line_mark_vec *marks)
+{
+    vec_push(marks, (struct line_mark){address, {STEP_END, view->subject, NO_LINE, 0}, 0, NO_LINE});
+}
+
+static void add_statement(const struct view *view, const struct statement *statement, line_mark_vec *marks)
+{
+    uint32_t copy = view->copy_of[statement->instance], via = view->via[statement->instance];
+    if (copy == NO_INSTANCE) {
+        add_end(view, statement->address, marks);
+        return;
+    }
+    struct source_line at = via == NO_INSTANCE ? statement->at : view->body->instances.items[via].call;
+    /* Where the calling line has a mark of its own, that one is in the right place, and the callee's add nothing. */
+    bool marked = view->body->marks_statements && map_number(&view->own_lines, (uintptr_t)at.file * 31 + at.line);
+    if (!at.file || !at.line || (via != NO_INSTANCE && marked) || only_repeats_heading(view, statement))
+        return;
+    bool call = view->entry_marks && via == NO_INSTANCE && is_at_name(view, statement);
+    bool one_copy = view->entry_marks || !view->inlined;
+    struct line_step step = {call ? STEP_CALL : STEP_LINE, view->subject,
+                             line_number(view->container->set, view->subject, at), one_copy ? 0 : copy};
+    vec_push(marks, (struct line_mark){statement->address, step, statement->column, NO_LINE});
+}
+
+/* LLVM gives no row to a block that has the line of the one laid out before it, though others may jump there. */
+static void add_statements(const struct view *view, line_mark_vec *marks)
+{
+    const struct body *body = view->body;
+    const struct code_map *code = &view->container->file->flow->code;
+    const struct statement *next = body->statements.items, *end = next + body->statements.count;
+    vec_each (instruction, &view->container->code) {
+        bool any = false;
+        for (; next < end && next->address <= instruction->address; next++, any = true)
+            if (next->address == instruction->address)
+                add_statement(view, next, marks);
+        if (!any && !body->marks_statements && next > body->statements.items &&
+            (code_marks(code, instruction->address) & (MARK_TARGET | MARK_PINNED)) &&
+            elf_line_at(view->container->file->elf, instruction->address).line) {
+            struct statement continued = next[-1];
+            continued.address = instruction->address;
+            add_statement(view, &continued, marks);
+        }
+    }
+}
+
+/* The rest of the statement that an inlined copy is part of has no mark. It must not count as the copy's last line,
+ * at least not where it may take long. */
+static void end_before_calls(const struct view *view, line_mark_vec *marks)
+{
+    vec_each (instruction, &view->container->code) {
+        bool leaves = instruction->kind == INSTRUCTION_JUMP &&
+                      flow_function_at(view->container->file->flow, instruction->target) != view->container->function;
+        if (!instruction_calls(instruction) && instruction->kind != INSTRUCTION_SYSCALL && !leaves)
+            continue;
+        uint32_t instance = body_instance_at(view->body, instruction->address);
+        if (instance != NO_INSTANCE && view->copy_of[instance] == NO_INSTANCE)
+            add_end(view, instruction->address, marks);
+    }
+}
+
+/* With no mark for its entry, a copy is taken to be entered wherever its first statement is, which unrolling repeats.
+ */
+static void guess_entries(const struct view *view, line_mark_vec *marks)
+{
+    AUTO_FREE const struct line_mark **first = NEW_ARRAY(const struct line_mark *, view->body->instances.count);
+    vec_each (mark, marks)
+        if (mark->step.kind != STEP_END && mark->step.copy && !first[mark->step.copy] &&
+            mark->address >= view->body->instances.items[mark->step.copy].entry)
+            first[mark->step.copy] = mark;
+    vec_each (mark, marks) {
+        const struct line_mark *entry = mark->step.kind != STEP_END ? first[mark->step.copy] : NULL;
+        if (entry && entry->step.line == mark->step.line && entry->column == mark->column)
+            mark->step.kind = STEP_BEGIN;
+    }
+}
+
+void find_line_marks(const struct container *container, uint32_t subject, line_mark_vec *marks)
+{
+    AUTO_FREE uint32_t *copy_of = NEW_ARRAY(uint32_t, container->body->instances.count);
+    AUTO_FREE uint32_t *via = NEW_ARRAY(uint32_t, container->body->instances.count);
+    struct view view = {container, container->body, subject, copy_of, via, false, false, {0}};
+    survey(&view);
+    add_statements(&view, marks);
+    if (copy_of[0] == NO_INSTANCE)
+        end_before_calls(&view, marks);
+    vec_sort_by_key(marks);
+    struct line_subject *entry = &container->set->catalog->lines.subjects.items[subject];
+    if (view.inlined && !view.entry_marks) {
+        guess_entries(&view, marks);
+        entry->calls_estimated |= !view.body->marks_statements;
+    }
+    for (uint32_t i = 0; i < view.body->instances.count; i++) {
+        entry->compiled += !i && copy_of[i] == i;
+        entry->inlined += i && copy_of[i] == i && !is_rejoined_part(&view, i);
+    }
+    map_deinit(&view.own_lines);
+}
