@@ -28,6 +28,7 @@ enum agent_site {
     SITE_MOVED,        /* the class and index of the area in which the ring goes on */
     SITE_LOST,         /* the ring's `lost`. The stack pointer is the highest of the events that were lost */
     SITE_SIGNAL_STACK, /* the address and size of the thread's new alternate stack for signals */
+    SITE_STALLED,      /* when the thread began to spend its time on sonde, which it has done until this record */
     FIRST_PROBE_SITE = 16,
 };
 

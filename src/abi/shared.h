@@ -112,6 +112,7 @@ struct ring {
     uint64_t head;
     uint64_t limit; /* how far `head` may go before the thread has to look at `tail` */
     uint32_t offset, mask;
+    uint64_t paged_in; /* a bit for each stretch of its area that has its pages */
 
     CACHE_LINE uint64_t tail;
     uint32_t waiting; /* a futex: the thread sets it when it is out of room, and sonde clears it */

@@ -82,5 +82,12 @@ void end_fast_path(void);
 /* ring.c */
 /* Writes a record of at most RECORD_MOST_WORDS words, or counts it as lost. */
 void ring_write(struct ring *ring, uint32_t site, uint64_t sp, const uint64_t *words, uint64_t count);
+/* Says that the thread has been waiting for sonde from that record_time() on. */
+void ring_report_stall(struct ring *ring, uint64_t since);
+
+static inline uint64_t record_time(void)
+{
+    return agent_config.cycles ? read_cycles() : monotonic_ns();
+}
 
 #pragma GCC visibility pop

@@ -48,6 +48,7 @@ void ask_for_help(enum help_request request, uint64_t value)
     bool missed = false;
     struct ring *ring = own_ring(&missed);
     if (ring) {
+        uint64_t since = record_time();
         STORE(ring->help_value, value);
         STORE(ring->help, request);
         STORE(header()->help_asked, 1);
@@ -55,6 +56,8 @@ void ask_for_help(enum help_request request, uint64_t value)
         while (LOAD(ring->help) && wait_for_sonde(&patience, &ring->help, request))
             STORE(header()->help_asked, 1); /* in case noise has cleared it */
         missed = EXCHANGE(ring->help, HELP_NONE) != HELP_NONE;
+        if (request == HELP_LOADER)
+            ring_report_stall(ring, since);
     }
     if (missed)
         __atomic_add_fetch(&header()->help_missed, 1, __ATOMIC_SEQ_CST);

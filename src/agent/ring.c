@@ -8,11 +8,14 @@
  * What remains is that the writer must not damage the handler's record. So it reads each word, checks that `head` has
  * not moved, and replaces the word only if it is unchanged. The salt in abi/record.h makes sure that a word which was
  * written meanwhile has changed. None of this needs a bus lock, or leaves anything to clean up. */
+#include <linux/mman.h>
+
 #include "agent/agent.h"
 
 enum {
     RESERVE = 4 * RECORD_SLOT, /* always kept free, for the records that say "moved" and "lost" */
     LARGEST_BATCH = 128 << 10, /* sonde is woken when so much has gathered */
+    SHORTEST_STALL = 500,      /* that is worth a record, in the clock's units */
     MOST_TRIES = 1000,         /* only noise in the ring can use these up */
 };
 
@@ -28,7 +31,7 @@ static bool put_word(struct ring *ring, uint64_t head, uint64_t index, uint64_t 
 static bool ring_commit(struct ring *ring, uint64_t head, uint32_t site, uint64_t sp, const uint64_t *words,
                         uint64_t count)
 {
-    uint64_t time = agent_config.cycles ? read_cycles() : monotonic_ns();
+    uint64_t time = record_time();
     site |= count ? RECORD_LONG : 0;
     bool ours = put_word(ring, head, 0, time << 8 | site >> 16) &&
                 put_word(ring, head, 1, sp << 16 | (site & 0xffff)) && (!count || put_word(ring, head, 2, count));
@@ -60,6 +63,8 @@ static bool move_to(struct ring *ring, enum area_class class)
         struct area area = area_at(class, words[1]);
         STORE(ring->offset, area.offset);
         STORE(ring->mask, area.size - 1);
+        STORE(ring->paged_in, 0);
+        STORE(ring->limit, 0);
     }
     restore_signals(mask);
     return true;
@@ -88,6 +93,17 @@ static bool await_reader(struct ring *ring, uint64_t tail)
     return false;
 }
 
+/* A page fault on the fast path would take microseconds, and be timed as part of the program. */
+static void page_in(struct ring *ring, uint64_t position)
+{
+    uint64_t stretch = (position & LOAD(ring->mask)) / LARGEST_BATCH % 64, paged_in = LOAD(ring->paged_in);
+    uint64_t place = (LOAD(ring->offset) + stretch * LARGEST_BATCH) & (DATA_SIZE - LARGEST_BATCH);
+    if (LOAD(ring->mask) < LARGEST_BATCH || (paged_in >> stretch & 1))
+        return;
+    STORE(ring->paged_in, paged_in | UINT64_C(1) << stretch);
+    system_call(SYS_madvise, (long)(shared() + SHARED_DATA + place), LARGEST_BATCH, MADV_POPULATE_WRITE, 0, 0, 0);
+}
+
 /* Takes one step towards room for `size` bytes. False if the record must be dropped. */
 static bool make_room(struct ring *ring, uint64_t size)
 {
@@ -109,6 +125,8 @@ static bool make_room(struct ring *ring, uint64_t size)
         return true;
     }
     uint64_t end = tail + capacity - RESERVE, step = head + size + batch / 2;
+    page_in(ring, head);
+    page_in(ring, step);
     STORE(ring->limit, step < end ? step : end);
     return true;
 }
@@ -121,18 +139,36 @@ static void count_loss(struct ring *ring, uint64_t sp)
     __atomic_add_fetch(&ring->lost, 1, __ATOMIC_RELAXED);
 }
 
-void ring_write(struct ring *ring, uint32_t site, uint64_t sp, const uint64_t *words, uint64_t count)
+/* Time that goes into making room is reported first, so that it is not taken for the program's. Site 0 is no record. */
+static bool write_record(struct ring *ring, uint32_t site, uint64_t sp, const uint64_t *words, uint64_t count,
+                         uint64_t stalled_since)
 {
-    uint64_t size = record_size(count);
     for (int tries = 0; tries < MOST_TRIES; tries++) {
-        uint64_t head = LOAD(ring->head);
-        if (head + size <= LOAD(ring->limit)) {
-            if (ring_commit(ring, head, site, sp, words, count))
-                return;
-        } else if (!make_room(ring, size)) {
-            break;
+        uint64_t head = LOAD(ring->head), size = record_size(count) + (stalled_since ? record_size(1) : 0);
+        if (head + size > LOAD(ring->limit)) {
+            bool dropping = !agent_config.wait && LOAD(ring->lost) != LOAD(ring->lost_told);
+            stalled_since = stalled_since || dropping ? stalled_since : record_time();
+            if (!make_room(ring, record_size(count) + record_size(1)))
+                return false;
+        } else if (stalled_since) {
+            if (record_time() - stalled_since < SHORTEST_STALL ||
+                ring_commit(ring, head, SITE_STALLED, sp, &stalled_since, 1))
+                stalled_since = 0;
+        } else if (!site || ring_commit(ring, head, site, sp, words, count)) {
+            return true;
         }
     }
-    if (LOAD(gate()->state) == GATE_OPEN) /* else the trace has ended before this event */
+    return false;
+}
+
+void ring_write(struct ring *ring, uint32_t site, uint64_t sp, const uint64_t *words, uint64_t count)
+{
+    /* If the gate has closed, the trace has ended before this event. */
+    if (!write_record(ring, site, sp, words, count, 0) && LOAD(gate()->state) == GATE_OPEN)
         count_loss(ring, sp);
+}
+
+void ring_report_stall(struct ring *ring, uint64_t since)
+{
+    write_record(ring, 0, 0, NULL, 0, since);
 }

@@ -27,7 +27,7 @@ static ALWAYS_INLINE void pop_frame(struct calls *calls, struct call_thread *thr
                                     enum ending ending, uint64_t time_ns, const struct event_detail *detail)
 {
     struct frame *frame = top_of(stack);
-    uint64_t duration_ns = time_ns - MIN(frame->start_ns, time_ns);
+    uint64_t duration_ns = time_ns - MIN(frame->start_ns + (stack->stalled_ns - frame->stalled_ns), time_ns);
     if (calls->options.take_row && thread)
         tree_leave(calls, thread, ending, frame->start_ns + duration_ns, detail);
     if (calls->options.lines)
@@ -71,8 +71,15 @@ static ALWAYS_INLINE void push_frame(struct calls *calls, struct call_thread *th
         link = stack->frames.items[link - 1].same_bucket;
     bool hidden = calls->options.max_depth && base_depth(thread) + stack->frames.count >= calls->options.max_depth;
     vec_reserve(&stack->frames, stack->frames.count + 1);
-    stack->frames.items[stack->frames.count++] = (struct frame){
-        sp, event->time_ns, 0, event->function, *bucket, .inlined = inlined, .outermost = !link, .hidden = hidden};
+    stack->frames.items[stack->frames.count++] = (struct frame){sp,
+                                                                event->time_ns,
+                                                                0,
+                                                                stack->stalled_ns,
+                                                                event->function,
+                                                                *bucket,
+                                                                .inlined = inlined,
+                                                                .outermost = !link,
+                                                                .hidden = hidden};
     if (!link)
         *bucket = stack->frames.count;
     summary_of(&calls->summary, event->function)->calls += !hidden;
@@ -237,6 +244,16 @@ static void lose(struct calls *calls, struct call_thread *thread, const struct e
         tree_lost(calls, thread, event);
 }
 
+static void stall(struct call_thread *thread, const struct event *event)
+{
+    uint64_t stalled_ns = MIN(event->detail->number, event->time_ns - MIN(thread->last_ns, event->time_ns));
+    thread->last_ns += stalled_ns;
+    if (thread->current)
+        thread->current->stalled_ns += stalled_ns;
+    if (thread->home && thread->home != thread->current)
+        thread->home->stalled_ns += stalled_ns;
+}
+
 static void begin_thread(struct calls *calls, const struct event *event)
 {
     struct call_thread *thread = event->thread->state = NEW(struct call_thread);
@@ -287,6 +304,9 @@ static __attribute__((noinline)) void take_rare_event(struct calls *calls, struc
         break;
     case EVENT_LOST:
         lose(calls, thread, event);
+        break;
+    case EVENT_STALL:
+        stall(thread, event);
         break;
     case EVENT_THREAD_BEGINS:
         begin_thread(calls, event);

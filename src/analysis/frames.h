@@ -8,6 +8,7 @@
 struct frame {
     uint64_t sp;
     uint64_t start_ns, self_ns;
+    uint64_t stalled_ns; /* the stack's, at its start */
     uint32_t function;
     uint32_t same_bucket; /* the next frame in its bucket of `outermost`, plus one */
     bool tail;            /* it has jumped, and returns when the frame above it, or a helper, does */
@@ -30,6 +31,7 @@ struct call_stack {
     VEC(struct frame) frames;
     uint32_t outermost[OUTERMOST_BUCKETS]; /* by function, the newest such frame plus one */
     uint64_t last_sp;
+    uint64_t stalled_ns;         /* time that has gone to sonde, and counts for no frame */
     struct call_thread *home_of; /* the thread that was first seen on it */
     uint64_t keys[2];            /* while it is parked */
     uint64_t parked_ns;

@@ -138,7 +138,7 @@ void lines_step(struct calls *calls, struct call_stack *stack, const struct even
 {
     const struct line_catalog *catalog = &calls->catalog->lines;
     const struct line_stop *stop = &catalog->stops.items[event->function];
-    struct moment_in_stack now = {event->time_ns, ++stack->probes};
+    struct moment_in_stack now = {event->time_ns - stack->stalled_ns, ++stack->probes};
     for (const struct line_step *step = catalog->steps.items + stop->first_step, *end = step + stop->step_count;
          step < end; step++)
         take_step(calls->options.lines, top_activation(stack, step->subject), step, now);
@@ -176,7 +176,7 @@ void lines_enter(struct calls *calls, struct call_stack *stack, bool called)
 void lines_leave(struct calls *calls, struct call_stack *stack, enum ending ending, uint64_t time_ns)
 {
     size_t first = top_of(stack)->values_at;
-    struct moment_in_stack now = {time_ns, stack->probes += ending <= ENDED_BY_JUMP};
+    struct moment_in_stack now = {time_ns - MIN(stack->stalled_ns, time_ns), stack->probes += ending <= ENDED_BY_JUMP};
     for (size_t at = first; at < stack->values.count; at += WORDS) {
         struct activation *activation = (struct activation *)(stack->values.items + at);
         struct activation *lender = activation_below(stack, activation->subject);

@@ -38,6 +38,7 @@ enum event_kind {
 
     EVENT_MESSAGE, /* the thread wrote `bytes` to the descriptor `number` */
     EVENT_LOST,    /* `number` events were dropped, none with a stack pointer above `sp` */
+    EVENT_STALL,   /* the thread has spent the last `number` nanoseconds on sonde, mostly waiting for it */
     EVENT_THREAD_BEGINS,
     EVENT_THREAD_ENDS, /* `number` is 1 if it is only the trace that ends */
 };

@@ -61,7 +61,13 @@ static bool take_agent_record(struct drain *drain, struct feed *feed, const uint
         feed->thread.signal_stack = (struct span){words[0], words[0] + words[1]};
         return true;
     }
-    return record->site == SITE_MOVED;
+    if (record->site == SITE_STALLED && feed->live && record->count == 1) {
+        const struct timebase *timebase = &feed->buffer->timebase;
+        uint64_t since_ns = timebase_to_ns(timebase, timebase_since_start(timebase, words[0]));
+        thread_tell(drain->tracer, feed, EVENT_STALL, feed->next_ns - MIN(since_ns, feed->next_ns), 0, feed->next_ns);
+        return true;
+    }
+    return record->site == SITE_MOVED || record->site == SITE_STALLED;
 }
 
 static __attribute__((noinline)) void take_long_record(struct drain *drain, struct feed *feed)

@@ -91,6 +91,9 @@ void family_restore(struct tracer *tracer);
 /* The id by which sonde knows a thread, or 0 if it has ended. */
 pid_t thread_outer_id(struct tracee *tracee, pid_t inner);
 void thread_begin(struct tracer *tracer, struct feed *feed, const struct thread_record *record, uint64_t time_ns);
+/* Hands on an event that has only a number. */
+void thread_tell(struct tracer *tracer, struct feed *feed, enum event_kind kind, uint64_t number, uint64_t sp,
+                 uint64_t time_ns);
 void thread_report_losses(struct tracer *tracer, struct feed *feed, uint64_t lost, uint64_t sp, uint64_t time_ns);
 /* Frees the rings of threads that have ended. */
 void threads_review(struct tracer *tracer, struct buffer *buffer);

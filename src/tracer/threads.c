@@ -6,7 +6,7 @@
 #include "target/status.h"
 #include "tracer/state.h"
 
-static void tell(struct tracer *tracer, struct feed *feed, enum event_kind kind, uint64_t number, uint64_t sp,
+void thread_tell(struct tracer *tracer, struct feed *feed, enum event_kind kind, uint64_t number, uint64_t sp,
                  uint64_t time_ns)
 {
     struct event_detail detail = {.number = number};
@@ -59,7 +59,7 @@ void thread_begin(struct tracer *tracer, struct feed *feed, const struct thread_
     feed->live = true;
     feed->name_reads = 0;
     feed->lost = feed->help_since_ns = 0;
-    tell(tracer, feed, EVENT_THREAD_BEGINS, 0, 0, time_ns);
+    thread_tell(tracer, feed, EVENT_THREAD_BEGINS, 0, 0, time_ns);
 }
 
 void thread_report_losses(struct tracer *tracer, struct feed *feed, uint64_t lost, uint64_t sp, uint64_t time_ns)
@@ -67,7 +67,7 @@ void thread_report_losses(struct tracer *tracer, struct feed *feed, uint64_t los
     if (lost <= feed->lost)
         return;
     tracer->lost += lost - feed->lost;
-    tell(tracer, feed, EVENT_LOST, lost - feed->lost, sp, time_ns);
+    thread_tell(tracer, feed, EVENT_LOST, lost - feed->lost, sp, time_ns);
     feed->lost = lost;
 }
 
@@ -75,7 +75,8 @@ static void end_thread(struct tracer *tracer, struct feed *feed, bool lives_on)
 {
     if (!tracer->damaged)
         thread_report_losses(tracer, feed, LOAD(feed->ring->lost), LOAD(feed->ring->lost_sp), feed->last_ns);
-    tell(tracer, feed, EVENT_THREAD_ENDS, lives_on, 0, lives_on ? MAX(tracer->end_ns, feed->last_ns) : feed->last_ns);
+    thread_tell(tracer, feed, EVENT_THREAD_ENDS, lives_on, 0,
+                lives_on ? MAX(tracer->end_ns, feed->last_ns) : feed->last_ns);
     feed->live = false;
     feed->tracee = NULL;
 }

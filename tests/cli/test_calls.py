@@ -6,13 +6,15 @@ import pty
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
 from harness import ROOT
-from processes import Stream
+from processes import Stream, wait_until
 from snapshot import Snapshot
 
+SYS_FUTEX = 202
 OWN = ["-N", "say*", "-N", "hear*"]
 
 
@@ -121,6 +123,21 @@ def test_summary_memory_does_not_follow_the_number_of_calls(lab, nest):
         peaks.append(int(re.search(r"RssAnon:\s+(\d+)", open(f"/proc/{sonde.pid}/status").read())[1]))
     assert functions(sonde.interrupt().json())["leaf"]["calls"] == 11_000_000
     assert peaks[1] - peaks[0] < 1024
+
+
+def test_waiting_for_sonde_is_not_the_programs_time(lab, nest):
+    sonde = lab.attach("calls", "-p", nest.pid, "--summary", "--on-full", "wait", "--format", "json")
+    assert nest.ask(1) == "done"
+    sonde.signal(signal.SIGSTOP)
+    nest.send(300_000)  # more than its ring holds
+    wait_until(lambda: open(f"/proc/{nest.pid}/syscall").read().split()[0] == str(SYS_FUTEX), "the wait for room")
+    began = time.monotonic_ns()
+    lab.run("sleep", "0.2")
+    waited = time.monotonic_ns() - began
+    sonde.signal(signal.SIGCONT)
+    nest.expect("done")
+    report = sonde.interrupt().json()
+    assert report["lost"] or functions(report)["many"]["total_ns"] <= report["duration_ns"] - waited
 
 
 def test_json_lines(lab, nest):
