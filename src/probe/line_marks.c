@@ -28,7 +28,7 @@ static bool is_at_name(const struct view *view, const struct statement *statemen
     const struct source_function *source = view->body->instances.items[statement->instance].source;
     bool heading = statement->address == view->body->instances.items[0].entry &&
                    (statement == view->body->statements.items || statement[-1].address != statement->address);
-    return view->body->marks_statements && statement->at.line == source->definition.line && statement->column &&
+    return statement->marked && statement->at.line == source->definition.line && statement->column &&
            statement->column == source->column && !heading;
 }
 
@@ -42,7 +42,7 @@ static void survey(struct view *view)
         view->inlined |= is_copy && i && !is_rejoined_part(view, i);
     }
     vec_each (statement, &view->body->statements) {
-        if (view->copy_of[statement->instance] == statement->instance) {
+        if (statement->marked && view->copy_of[statement->instance] == statement->instance) {
             map_set_number(&view->own_lines, (uintptr_t)statement->at.file * 31 + statement->at.line, 1);
             view->entry_marks |= view->inlined && is_at_name(view, statement);
         }
@@ -53,7 +53,7 @@ static void survey(struct view *view)
 static bool only_repeats_heading(const struct view *view, const struct statement *statement)
 {
     const struct body *body = view->body;
-    if (!body->marks_statements)
+    if (!statement->marked)
         return false;
     const struct instance *whole = &body->instances.items[0];
     bool first_here = statement == body->statements.items || statement[-1].address != statement->address;
@@ -84,7 +84,7 @@ static void add_statement(const struct view *view, const struct statement *state
     }
     struct source_line at = via == NO_INSTANCE ? statement->at : view->body->instances.items[via].call;
     /* Where the calling line has a mark of its own, that one is in the right place, and the callee's add nothing. */
-    bool marked = view->body->marks_statements && map_number(&view->own_lines, (uintptr_t)at.file * 31 + at.line);
+    bool marked = map_number(&view->own_lines, (uintptr_t)at.file * 31 + at.line);
     if (!at.file || !at.line || (via != NO_INSTANCE && marked) || only_repeats_heading(view, statement))
         return;
     bool call = view->entry_marks && via == NO_INSTANCE && is_at_name(view, statement);
@@ -94,24 +94,36 @@ static void add_statement(const struct view *view, const struct statement *state
     vec_push(marks, (struct line_mark){statement->address, step, statement->column, NO_LINE});
 }
 
-/* LLVM gives no row to a block that has the line of the one laid out before it, though others may jump there. */
+/* A block gets no row if it has the line of the one laid out before it, though others may jump there. */
+static void add_unmarked_block(const struct view *view, const struct statement *before, uint64_t address,
+                               line_mark_vec *marks)
+{
+    const struct probe_file *file = view->container->file;
+    if (before->marked || !(code_marks(&file->flow->code, address) & (MARK_TARGET | MARK_PINNED)) ||
+        elf_line_at(file->elf, address).line != before->at.line)
+        return;
+    struct statement continued = *before;
+    continued.address = address;
+    add_statement(view, &continued, marks);
+}
+
 static void add_statements(const struct view *view, line_mark_vec *marks)
 {
     const struct body *body = view->body;
-    const struct code_map *code = &view->container->file->flow->code;
     const struct statement *next = body->statements.items, *end = next + body->statements.count;
+    bool in_copy = false; /* since the last branch */
     vec_each (instruction, &view->container->code) {
         bool any = false;
-        for (; next < end && next->address <= instruction->address; next++, any = true)
-            if (next->address == instruction->address)
+        for (; next < end && next->address <= instruction->address; next++, any = true) {
+            bool outside = view->copy_of[next->instance] == NO_INSTANCE;
+            /* An instruction of the caller's that was scheduled among those of a copy with marks does not end it. */
+            if (next->address == instruction->address && !(outside && in_copy && !next->marked))
                 add_statement(view, next, marks);
-        if (!any && !body->marks_statements && next > body->statements.items &&
-            (code_marks(code, instruction->address) & (MARK_TARGET | MARK_PINNED)) &&
-            elf_line_at(view->container->file->elf, instruction->address).line) {
-            struct statement continued = next[-1];
-            continued.address = instruction->address;
-            add_statement(view, &continued, marks);
+            in_copy = next->marked ? !outside : in_copy;
         }
+        if (!any && next > body->statements.items)
+            add_unmarked_block(view, next - 1, instruction->address, marks);
+        in_copy &= instruction->kind == INSTRUCTION_PLAIN;
     }
 }
 

@@ -27,7 +27,7 @@ struct statement {
     uint64_t address;
     struct source_line at;
     unsigned column;
-    bool marked;       /* false only while the statements are being read */
+    bool marked;       /* by the compiler; else it is only where the instructions come to be of this line */
     uint32_t instance; /* whose source it is part of */
 };
 

@@ -48,7 +48,7 @@ static void add_rows(struct elf_file *file, struct unit *unit, struct body *body
         if (!ends && line > 0 && path)
             vec_push(
                 &body->statements,
-                (struct statement){row_address(lines, i), {path, line}, column, starts || !body->marks_statements, 0});
+                (struct statement){row_address(lines, i), {path, line}, column, starts && body->marks_statements, 0});
     }
 }
 
@@ -105,13 +105,16 @@ static void find_last_lines(struct body *body)
 }
 
 /* A lambda is defined inside another function, whose statements go on after it. */
-static bool may_hold(const struct instance *instance, const struct statement *statement)
+static bool may_hold(const struct body *body, const struct instance *instance, const struct statement *statement)
 {
     const struct source_function *source = instance->source;
     if (instance->parent == NO_INSTANCE || !starts_with(source->plain, "operator()"))
         return true;
-    return statement->at.line == source->definition.line ? statement->column >= source->column
-                                                         : statement->at.line <= instance->last_line;
+    if (statement->at.line != source->definition.line)
+        return statement->at.line <= instance->last_line;
+    bool enters = statement->address == instance->entry && statement > body->statements.items &&
+                  statement[-1].address == statement->address && statement[-1].at.line == instance->call.line;
+    return enters || statement->column >= source->column;
 }
 
 /* Of the instances of the function that is defined at `key`, the one that the statement is in, or else the nearest. */
@@ -120,7 +123,7 @@ static uint32_t nearest_instance(const struct body *body, const definer_vec *def
 {
     for (uint32_t index = statement->instance; index != NO_INSTANCE; index = body->instances.items[index].parent)
         if (key_of(body->instances.items[index].source->definition) == key &&
-            may_hold(&body->instances.items[index], statement))
+            may_hold(body, &body->instances.items[index], statement))
             return index;
     uint32_t nearest = NO_INSTANCE;
     uint64_t least = UINT64_MAX;
@@ -128,7 +131,7 @@ static uint32_t nearest_instance(const struct body *body, const definer_vec *def
          i++) {
         const struct instance *instance = &body->instances.items[definers->items[i].instance];
         uint64_t distance = distance_to(body, instance, statement->address);
-        if (distance < least && may_hold(instance, statement)) {
+        if (distance < least && may_hold(body, instance, statement)) {
             least = distance;
             nearest = definers->items[i].instance;
         }
@@ -166,16 +169,36 @@ static bool is_orphan(const struct body *body, const u64_vec *definitions, const
     return after && keys.items[after - 1].key >> 32 == key >> 32 && keys.items[after - 1].key != own;
 }
 
-static void keep_marked(struct body *body)
+/* Whether it is more than the mark that every function gets at its entry, and at the start of its cold part. */
+static bool marks_a_statement(const struct body *body, const struct statement *row)
 {
-    size_t kept = 0;
+    const struct instance *instance = &body->instances.items[row->instance];
+    bool first_here = row == body->statements.items || row[-1].address != row->address;
+    for (uint32_t r = 0; first_here && r < body->instances.items[0].range_count; r++)
+        if (row->address == body->ranges.items[r].start)
+            return false;
+    return row->marked &&
+           (row->at.line != instance->source->definition.line || row->column != instance->source->column);
+}
+
+/* gcc 12 marks no statements in templates. There, as with LLVM, the rows of the instructions have to serve. */
+static void keep_statements(struct body *body, const u64_vec *definitions)
+{
+    CLEANUP(map_deinit) struct map marked = {0};
     vec_each (row, &body->statements)
-        if (row->marked)
+        if (marks_a_statement(body, row))
+            map_set_number(&marked, (uintptr_t)body->instances.items[row->instance].source, 1);
+    size_t kept = 0;
+    vec_each (row, &body->statements) {
+        bool has_code = row == vec_last(&body->statements) || row[1].address != row->address;
+        bool serves = has_code && !map_number(&marked, (uintptr_t)body->instances.items[row->instance].source);
+        if ((row->marked || serves) && !is_orphan(body, definitions, row))
             body->statements.items[kept++] = *row;
+    }
     body->statements.count = kept;
 }
 
-static void assign_by_source(struct body *body, const u64_vec *definitions)
+static void assign_by_source(struct body *body)
 {
     AUTO_VEC definer_vec definers = {0};
     vec_each (instance, &body->instances)
@@ -185,16 +208,14 @@ static void assign_by_source(struct body *body, const u64_vec *definitions)
         uint64_t key = key_of(statement->at);
         uint32_t owner = NO_INSTANCE;
         for (size_t after = vec_lower_bound(&definers, key, key + 1);
-             owner == NO_INSTANCE && after && definers.items[after - 1].key >> 32 == key >> 32;) {
+             statement->marked && owner == NO_INSTANCE && after && definers.items[after - 1].key >> 32 == key >> 32;) {
             uint64_t defined = definers.items[after - 1].key;
             owner = nearest_instance(body, &definers, defined, statement);
             after = vec_lower_bound(&definers, key, defined);
         }
         if (owner != NO_INSTANCE)
             statement->instance = owner;
-        statement->marked = !is_orphan(body, definitions, statement);
     }
-    keep_marked(body);
 }
 
 void elf_read_statements(struct elf_file *file, struct body *body)
@@ -205,8 +226,9 @@ void elf_read_statements(struct elf_file *file, struct body *body)
         add_rows(file, unit, body, body->ranges.items[r]);
     vec_sort_by_key(&body->statements);
     assign_by_address(body);
-    find_last_lines(body);
-    keep_marked(body);
-    if (body->marks_statements)
-        assign_by_source(body, all_definitions(file));
+    if (body->marks_statements) {
+        find_last_lines(body);
+        assign_by_source(body);
+        keep_statements(body, all_definitions(file));
+    }
 }
