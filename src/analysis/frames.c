@@ -152,15 +152,18 @@ static __attribute__((noinline)) bool find_frame_of_line(struct calls *calls, st
     return true;
 }
 
-static ALWAYS_INLINE void step(struct calls *calls, struct call_thread *thread, const struct event *event)
+/* Returns the last event that it has taken. */
+static const struct event *step(struct calls *calls, struct call_thread *thread, const struct event *event,
+                                const struct event *end)
 {
     struct call_stack *stack = stack_at(calls, thread, event->sp);
     const struct frame *top = top_of(stack);
     uint32_t function = calls->catalog->lines.stops.items[event->function].container;
     if ((top && top->sp >= event->sp && top->function == function) ||
         find_frame_of_line(calls, thread, event, function))
-        lines_step(calls, stack, event);
+        event = lines_step(calls, stack, event, end) - 1;
     thread->last_ns = event->time_ns;
+    return event;
 }
 
 static inline bool is_left_by(const struct frame *frame, const struct event *event)
@@ -327,7 +330,7 @@ static void take_events(void *context, const struct event *events, size_t count)
         else if (event->kind == EVENT_RETURN)
             leave(context, event->thread->state, event, ENDED_BY_RETURN);
         else if (event->kind == EVENT_LINE)
-            step(context, event->thread->state, event);
+            event = step(context, event->thread->state, event, events + count);
         else
             take_rare_event(context, event->thread->state, event);
     }

@@ -17,7 +17,7 @@ struct frame {
     bool outermost;     /* no frame below it is of the same function */
     bool hidden;        /* it is deeper than the limit */
     bool adopted;       /* it was under way when its first line was seen, so `sp` is only the highest seen since */
-    uint32_t hook;  /* if it is inlined: which call of the hook began it */
+    uint32_t hook;      /* if it is inlined: which call of the hook began it */
     uint32_t values_at; /* its arguments for the tree, or its lines under way, in the stack's `values` */
     const char *caller;
 };
@@ -114,7 +114,9 @@ static inline struct call_stack *stack_at(struct calls *calls, struct call_threa
 
 /* lines.c: these are called only if lines are timed, and concern the top frame. */
 void lines_enter(struct calls *calls, struct call_stack *stack, bool called);
-void lines_step(struct calls *calls, struct call_stack *stack, const struct event *event);
+/* Takes `event`, and perhaps more of those up to `end`. Returns the first that it has not taken. */
+const struct event *lines_step(struct calls *calls, struct call_stack *stack, const struct event *event,
+                               const struct event *end);
 void lines_leave(struct calls *calls, struct call_stack *stack, enum ending ending, uint64_t time_ns);
 
 /* tree.c: these are called only if there is a tree. */

@@ -21,14 +21,17 @@ enum {
 
 struct moment_in_stack {
     uint64_t time_ns, probes;
+    uint64_t times; /* how often the same thing happened: 1, except when shortcuts are settled */
 };
 
-void line_table_grow(struct line_table *table, const struct line_catalog *catalog)
+static void line_table_grow(struct line_table *table, const struct line_catalog *catalog)
 {
     while (table->lines.count < catalog->lines.count)
         vec_push(&table->lines, (struct line_totals){0});
     while (table->subjects.count < catalog->subjects.count)
         vec_push(&table->subjects, (struct subject_totals){0});
+    while (table->stops.count < catalog->stops.count)
+        vec_push(&table->stops, (struct stop_shortcuts){0});
 }
 
 void line_table_deinit(struct line_table *table)
@@ -37,6 +40,10 @@ void line_table_deinit(struct line_table *table)
         histogram_deinit(&totals->durations);
         vec_free(&totals->edges);
     }
+    vec_each (stop, &table->stops)
+        for (size_t way = 0; way < SHORTCUTS; way++)
+            free(stop->counts[way]);
+    vec_free(&table->stops);
     vec_free(&table->lines);
     vec_free(&table->subjects);
 }
@@ -69,15 +76,15 @@ static inline uint64_t finish_line(struct line_table *table, const struct activa
     struct line_totals *totals = &table->lines.items[activation->line];
     uint64_t passed_ns = now.time_ns - MIN(activation->since_ns, now.time_ns);
     int64_t time_ps = (int64_t)(passed_ns * 1000 - (now.probes - activation->since_probes) * table->probe_cost_ps);
-    totals->time_ps = (int64_t)((uint64_t)totals->time_ps + time_ps);
-    totals->timed++;
+    totals->time_ps = (int64_t)((uint64_t)totals->time_ps + now.times * time_ps);
+    totals->timed += now.times;
     uint64_t time_ns = MAX(time_ps, 0) / 1000;
     if (whole)
-        histogram_add(&totals->durations, time_ns);
+        histogram_add_many(&totals->durations, time_ns, now.times);
     return time_ns;
 }
 
-static inline void add_edge(struct line_totals *from, uint32_t to, uint64_t time_ns)
+static inline void add_edge(struct line_totals *from, uint32_t to, uint64_t time_ns, uint64_t times)
 {
     struct line_edge *edge = from->edges.items, *end = edge + from->edges.count;
     while (edge < end && edge->to != to)
@@ -86,8 +93,8 @@ static inline void add_edge(struct line_totals *from, uint32_t to, uint64_t time
         vec_push(&from->edges, (struct line_edge){.to = to});
         edge = vec_last(&from->edges);
     }
-    edge->count++;
-    edge->time_ns += time_ns;
+    edge->count += times;
+    edge->time_ns += times * time_ns;
 }
 
 static void end_activation(struct line_table *table, struct activation *activation, struct moment_in_stack now,
@@ -124,24 +131,111 @@ static inline void take_step(struct line_table *table, struct activation *activa
     if (activation->line == step->line)
         return;
     if (activation->line != NO_LINE)
-        add_edge(&table->lines.items[activation->line], step->line, finish_line(table, activation, now, true));
+        add_edge(&table->lines.items[activation->line], step->line, finish_line(table, activation, now, true),
+                 now.times);
     else
         table->lines.items[step->line].entries += activation->called;
-    table->lines.items[step->line].hits++;
+    table->lines.items[step->line].hits += now.times;
     activation->active = true;
     activation->line = step->line;
     activation->since_ns = now.time_ns;
     activation->since_probes = now.probes;
 }
 
-void lines_step(struct calls *calls, struct call_stack *stack, const struct event *event)
+/* A stop that only moves one activation from line to line gets a shortcut, once it has proved hot. */
+static void add_shortcut(struct line_table *table, const struct line_catalog *catalog, uint32_t index, uint32_t from)
+{
+    enum {
+        HOT = 256
+    };
+    struct stop_shortcuts *shortcuts = &table->stops.items[index];
+    if (++shortcuts->visits % HOT || from == NO_LINE)
+        return;
+    const struct line_stop *stop = &catalog->stops.items[index];
+    const struct line_step *first = &catalog->steps.items[stop->first_step], *last = first + stop->step_count - 1;
+    for (const struct line_step *step = first; step <= last; step++)
+        if (step->kind != STEP_LINE || step->subject != first->subject || step->copy != first->copy ||
+            step->line == from)
+            return;
+    size_t way = 0;
+    while (way < SHORTCUTS && shortcuts->from[way] && shortcuts->from[way] != from + 1)
+        way++;
+    if (way == SHORTCUTS || shortcuts->from[way])
+        return;
+    shortcuts->container = stop->container;
+    shortcuts->subject = first->subject;
+    shortcuts->copy = first->copy;
+    shortcuts->to = last->line;
+    shortcuts->from[way] = from + 1;
+    shortcuts->counts[way] = NEW_ARRAY(uint64_t, SHORTCUT_NS);
+}
+
+/* A tight loop hits a line every 15 ns, and sonde has to keep up. So as long as nothing happens but short steps of one
+ * activation, each is only counted, by its way and its time. line_table_settle() takes those steps later, once for all
+ * that were alike. Returns the first event that is not of that kind. */
+static const struct event *step_quickly(const struct line_table *table, struct call_stack *stack,
+                                        struct activation *activation, const struct event *last,
+                                        const struct event *end)
+{
+    const struct event *event = last + 1;
+    const struct activation start = *activation;
+    uint32_t line = start.line, container = top_of(stack)->function;
+    for (; event < end && event->kind == EVENT_LINE && event->thread == last->thread && event->sp == last->sp &&
+           event->function < table->stops.count;
+         event++) {
+        const struct stop_shortcuts *shortcuts = &table->stops.items[event->function];
+        uint64_t passed_ns = event->time_ns - event[-1].time_ns;
+        size_t way = shortcuts->from[0] == line + 1 ? 0 : shortcuts->from[1] == line + 1 ? 1 : 2;
+        if (shortcuts->from[way] != line + 1 || passed_ns >= SHORTCUT_NS || shortcuts->subject != start.subject ||
+            shortcuts->copy != start.copy || shortcuts->container != container)
+            break;
+        shortcuts->counts[way][passed_ns]++;
+        line = shortcuts->to;
+    }
+    stack->probes += event - (last + 1);
+    activation->line = line;
+    activation->since_ns = event[-1].time_ns - stack->stalled_ns;
+    activation->since_probes = stack->probes;
+    return event;
+}
+
+const struct event *lines_step(struct calls *calls, struct call_stack *stack, const struct event *event,
+                               const struct event *end)
 {
     const struct line_catalog *catalog = &calls->catalog->lines;
+    struct line_table *table = calls->options.lines;
     const struct line_stop *stop = &catalog->stops.items[event->function];
-    struct moment_in_stack now = {event->time_ns - stack->stalled_ns, ++stack->probes};
-    for (const struct line_step *step = catalog->steps.items + stop->first_step, *end = step + stop->step_count;
-         step < end; step++)
-        take_step(calls->options.lines, top_activation(stack, step->subject), step, now);
+    const struct line_step *step = catalog->steps.items + stop->first_step;
+    struct moment_in_stack now = {event->time_ns - stack->stalled_ns, ++stack->probes, 1};
+    struct activation *activation = top_activation(stack, step->subject);
+    add_shortcut(table, catalog, event->function, activation->line);
+    for (uint32_t i = 0; i < stop->step_count; i++) {
+        activation = top_activation(stack, step[i].subject);
+        take_step(table, activation, &step[i], now);
+    }
+    bool just_moved = activation->line != NO_LINE && activation->since_probes == now.probes;
+    return just_moved ? step_quickly(table, stack, activation, event, end) : event + 1;
+}
+
+static void settle_way(struct line_table *table, const struct line_catalog *catalog, uint32_t index, size_t way)
+{
+    const struct line_stop *stop = &catalog->stops.items[index];
+    struct stop_shortcuts *shortcuts = &table->stops.items[index];
+    for (uint64_t passed_ns = 0; passed_ns < SHORTCUT_NS; passed_ns++) {
+        struct moment_in_stack now = {passed_ns, 1, shortcuts->counts[way][passed_ns]};
+        struct activation activation = {shortcuts->subject, shortcuts->copy, shortcuts->from[way] - 1, .active = true};
+        for (uint32_t i = 0; now.times && i < stop->step_count; i++)
+            take_step(table, &activation, &catalog->steps.items[stop->first_step + i], now);
+        shortcuts->counts[way][passed_ns] = 0;
+    }
+}
+
+void line_table_settle(struct line_table *table, const struct line_catalog *catalog)
+{
+    line_table_grow(table, catalog);
+    for (uint32_t index = 0; index < table->stops.count; index++)
+        for (size_t way = 0; way < SHORTCUTS && table->stops.items[index].from[way]; way++)
+            settle_way(table, catalog, index, way);
 }
 
 static struct activation *activation_below(const struct call_stack *stack, uint32_t subject)
@@ -176,7 +270,8 @@ void lines_enter(struct calls *calls, struct call_stack *stack, bool called)
 void lines_leave(struct calls *calls, struct call_stack *stack, enum ending ending, uint64_t time_ns)
 {
     size_t first = top_of(stack)->values_at;
-    struct moment_in_stack now = {time_ns - MIN(stack->stalled_ns, time_ns), stack->probes += ending <= ENDED_BY_JUMP};
+    struct moment_in_stack now = {time_ns - MIN(stack->stalled_ns, time_ns), stack->probes += ending <= ENDED_BY_JUMP,
+                                  1};
     for (size_t at = first; at < stack->values.count; at += WORDS) {
         struct activation *activation = (struct activation *)(stack->values.items + at);
         struct activation *lender = activation_below(stack, activation->subject);

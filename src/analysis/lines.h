@@ -23,15 +23,30 @@ struct subject_totals {
     uint64_t unwound, open;
 };
 
+enum {
+    SHORTCUTS = 3,
+    SHORTCUT_NS = 128
+};
+
+/* The usual ways to reach one stop: see step_quickly() in lines.c. */
+struct stop_shortcuts {
+    uint32_t container, subject, copy;
+    uint32_t to;                 /* the line that it leaves the subject on */
+    uint32_t from[SHORTCUTS];    /* a line plus one, or 0 */
+    uint32_t visits;             /* the long way */
+    uint64_t *counts[SHORTCUTS]; /* by the nanoseconds since the probe before, up to SHORTCUT_NS */
+};
+
 /* By the catalog's lines and subjects, as far as any has been hit. All zeroes is an empty table. */
 struct line_table {
     uint64_t probe_cost_ps; /* given: it is taken out for each probe that fires during a line */
     VEC(struct line_totals) lines;
     VEC(struct subject_totals) subjects;
+    VEC(struct stop_shortcuts) stops;
 };
 
-/* Makes the table as long as the catalog. */
-void line_table_grow(struct line_table *table, const struct line_catalog *catalog);
+/* Makes the table as long as the catalog, and its totals up to date. Call it before reading them. */
+void line_table_settle(struct line_table *table, const struct line_catalog *catalog);
 void line_table_deinit(struct line_table *table);
 
 static inline uint64_t line_time_ns(const struct line_totals *totals)

@@ -2,13 +2,6 @@
 
 #include <stdio.h>
 
-void text_add_repeated(struct text *text, char character, size_t times)
-{
-    vec_reserve(text, text->count + times);
-    memset(text->items + text->count, character, times);
-    text->count += times;
-}
-
 void text_add_vformat(struct text *text, const char *format, va_list arguments)
 {
     va_list again;
@@ -32,8 +25,8 @@ void text_add_format(struct text *text, const char *format, ...)
     va_end(arguments);
 }
 
-/* Writes backwards from `end`, with a point before the last `decimals` digits. Returns the first character. */
-static char *put_digits(char *end, uint64_t number, int decimals)
+/* Writes backwards from `end`, with a point before the last `decimals` digits. */
+static void put_digits(char *end, uint64_t number, int decimals)
 {
     do {
         *--end = (char)('0' + number % 10);
@@ -41,34 +34,40 @@ static char *put_digits(char *end, uint64_t number, int decimals)
         if (--decimals == 0)
             *--end = '.';
     } while (number || decimals >= 0);
-    return end;
 }
 
-static void add_aligned(struct text *text, const char *start, const char *end, size_t width)
+/* Fills a field from its end, in place: reading back bytes that were just written one by one would stall. */
+static char *add_field(struct text *text, size_t length, size_t width)
 {
-    size_t length = end - start;
-    if (width > length)
-        text_add_repeated(text, ' ', width - length);
-    text_add_bytes(text, start, length);
+    text_add_repeated(text, ' ', MAX(length, width));
+    return text->items + text->count;
+}
+
+static size_t count_digits(uint64_t number)
+{
+    size_t count = 1;
+    for (; number >= 10; number /= 10)
+        count++;
+    return count;
 }
 
 void text_add_number(struct text *text, uint64_t number, size_t width)
 {
-    char digits[24], *end = digits + sizeof digits;
-    add_aligned(text, put_digits(end, number, 0), end, width);
+    put_digits(add_field(text, count_digits(number), width), number, 0);
 }
 
 void text_add_duration(struct text *text, uint64_t ns, size_t width)
 {
-    static const char units[][4] = {" ns", " us", " ms", " s"};
     int dropped = 0; /* digits, to leave three */
     uint64_t kept = ns;
     for (uint64_t scale = 10; kept >= 1000 && dropped < 9; scale *= 10, dropped++)
         kept = ns / scale + (ns % scale >= scale / 2);
-    const char *unit = units[(dropped + 2) / 3];
-    char digits[32], *number_end = digits + sizeof digits - sizeof units[0];
-    char *end = stpcpy(number_end, unit);
-    add_aligned(text, put_digits(number_end, kept, (3 - dropped % 3) % 3), end, width);
+    int unit = (dropped + 2) / 3, decimals = (3 - dropped % 3) % 3;
+    char *end = add_field(text, count_digits(kept) + (decimals > 0) + (unit < 3 ? 3 : 2), width);
+    *--end = 's';
+    if (unit < 3)
+        *--end = "num"[unit];
+    put_digits(end - 1, kept, decimals);
 }
 
 const char *text_string(struct text *text)

@@ -27,7 +27,13 @@ static inline void text_add_char(struct text *text, char character)
     vec_push(text, character);
 }
 
-void text_add_repeated(struct text *text, char character, size_t times);
+static inline void text_add_repeated(struct text *text, char character, size_t times)
+{
+    vec_reserve(text, text->count + times);
+    memset(text->items + text->count, character, times);
+    text->count += times;
+}
+
 void text_add_format(struct text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_add_vformat(struct text *text, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 /* In decimal, right-aligned in at least `width` columns. */

@@ -33,7 +33,7 @@ static void report(void *context, const struct tracer_facts *facts, bool asked, 
         calls_finish(job->calls, facts->now_ns);
     if (!last && !(asked && job->write == lines_as_text))
         return;
-    line_table_grow(&job->table, &job->report.catalog->lines);
+    line_table_settle(&job->table, &job->report.catalog->lines);
     job->report.lost = facts->lost;
     job->write(&job->report);
 }

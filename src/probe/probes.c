@@ -138,8 +138,8 @@ static void visit_new_module(struct probe_set *set, const struct module *module)
     if (set->request.lines) {
         select_lines(set, file);
     } else {
-    add_hook_sites(set, file);
-    select_functions(set, file);
+        add_hook_sites(set, file);
+        select_functions(set, file);
     }
     if ((file->flow || needs_upkeep(file)) && file_analyse(file))
         add_upkeep_sites(set, file);

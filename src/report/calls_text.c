@@ -1,4 +1,6 @@
 /* The call tree and the summary, for people. */
+#include <stdio.h>
+
 #include "base/escape.h"
 #include "report/calls.h"
 #include "report/values.h"
@@ -15,13 +17,20 @@ static void add_safely(struct text *text, const char *string)
     escape_terminal(text, string, strlen(string));
 }
 
-static void add_margin(struct text *text, const struct tree_row *row)
+/* One thread's rows that are not yet written. A busy thread has millions a second, so what they share is kept. */
+struct block {
+    struct text text; /* first, so that the block can be freed as one */
+    char tid[TID_WIDTH + 1];
+};
+
+static void add_margin(struct block *block, const struct tree_row *row)
 {
+    struct text *text = &block->text;
     if (row->kind == ROW_CLOSE || row->kind == ROW_LEAF)
         text_add_duration(text, row->duration_ns, TIME_WIDTH);
     else
         text_add_repeated(text, ' ', TIME_WIDTH);
-    text_add_number(text, row->thread->tid, TID_WIDTH);
+    text_add_bytes(text, block->tid, TID_WIDTH);
     text_add_repeated(text, ' ', 2 + 2 * MIN(row->depth, DEEPEST_INDENT));
     if (row->depth > DEEPEST_INDENT)
         text_add_format(text, "[depth %zu] ", row->depth);
@@ -105,14 +114,16 @@ static void add_content(struct calls_report *report, struct text *text, const st
     case ROW_LEAF:
         add_call(report, text, row);
         add_result(report, text, row);
-        text_add(text, row->kind == ROW_OPEN ? " {" : "");
+        if (row->kind == ROW_OPEN)
+            text_add(text, " {");
         break;
     case ROW_CLOSE:
     case ROW_STRAY:
         text_add(text, "} ");
         text_add(text, calls_report_name(report, row->function, add_safely));
         add_result(report, text, row);
-        text_add(text, row->kind == ROW_STRAY ? "  [entry not seen]" : "");
+        if (row->kind == ROW_STRAY)
+            text_add(text, "  [entry not seen]");
         break;
     case ROW_MESSAGE:
         text_add(text, row->number == 2 ? "! " : "> ");
@@ -139,15 +150,17 @@ static void take_row(void *context, const struct tree_row *row)
     struct calls_report *report = context;
     if (!report->rows++)
         text_add_format(&report->out->text, "%*s%*s  FUNCTION\n", TIME_WIDTH, "DURATION", TID_WIDTH, "TID");
-    struct text *block = map_pointer(&report->pending, row->thread->tid);
-    if (!block)
-        map_set_pointer(&report->pending, row->thread->tid, block = NEW(struct text));
+    struct block *block = map_pointer(&report->pending, row->thread->tid);
+    if (!block) {
+        map_set_pointer(&report->pending, row->thread->tid, block = NEW(struct block));
+        snprintf(block->tid, sizeof block->tid, "%*u", TID_WIDTH, (unsigned)row->thread->tid % 1000000000);
+    }
     add_margin(block, row);
-    add_content(report, block, row);
-    add_remarks(report, block, row);
-    text_add_char(block, '\n');
-    if (block->count >= BLOCK / report->pending.count + 4096)
-        release_block(report, block);
+    add_content(report, &block->text, row);
+    add_remarks(report, &block->text, row);
+    text_add_char(&block->text, '\n');
+    if (block->text.count * report->pending.count >= BLOCK && block->text.count >= 4096)
+        release_block(report, &block->text);
 }
 
 static int compare_entries(const void *a, const void *b)
