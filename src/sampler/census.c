@@ -174,7 +174,7 @@ static void poll_thread(struct sampler *sampler, struct sampled_thread *thread, 
     int64_t ran = fresh.run_ns - MIN(old->run_ns, fresh.run_ns);
     int64_t queued = fresh.queued_ns - MIN(old->queued_ns, fresh.queued_ns);
     if (ran || fresh.turns != old->turns) {
-        thread->awake_ns = thread->polled_ns;
+        thread->awake_ns = MIN(thread->polled_ns + ran + queued, now);
         thread->active_ns = now;
         thread->dormant = false;
     }

@@ -36,7 +36,8 @@ struct sampled_thread {
     struct schedule schedule;
     uint64_t polled_ns, active_ns, named_ns;
     uint64_t unpolled_ns; /* the time between the last two polls */
-    uint64_t awake_ns;    /* it is known to have run since then */
+    uint64_t awake_ns;    /* it was awake until then at least */
+    unsigned doubts;      /* polls in a row after which that was too long ago, although it had run */
     bool polled;          /* in this tick */
     bool dormant;         /* it was seen asleep, and has not run since */
 

@@ -12,7 +12,8 @@
 #include "target/stop.h"
 
 enum {
-    MOST_TRIES = 8
+    MOST_TRIES = 8,
+    MOST_DOUBTS = 4,
 };
 #define FRESH_NS (50 * MICROSECOND)
 #define RECENT_NS (16 * MILLISECOND)
@@ -61,12 +62,17 @@ static bool stop_thread(struct sampler *sampler, struct sampled_thread *thread, 
     return held->state == THREAD_STOPPED;
 }
 
-/* If the last two polls were too far apart to tell, asks for another soon. */
-static bool ran_recently(struct sampler *sampler, const struct sampled_thread *thread)
+/* If the last two polls were too far apart to tell, asks for another soon. On a machine so loaded that they always are,
+ * having run between them has to do. */
+static bool ran_recently(struct sampler *sampler, struct sampled_thread *thread)
 {
-    bool recently = now_ns() < thread->awake_ns + RECENT_NS;
-    sampler->hurried |= !recently && thread->active_ns == thread->polled_ns;
-    return recently;
+    if (now_ns() >= thread->awake_ns + RECENT_NS) {
+        bool ran = thread->active_ns == thread->polled_ns;
+        sampler->hurried |= ran;
+        return ran && ++thread->doubts > MOST_DOUBTS;
+    }
+    thread->doubts = 0;
+    return true;
 }
 
 static enum catch catch_once(struct sampler *sampler, struct sampled_thread *thread)

@@ -24,10 +24,11 @@ static bool can_spare(int fd)
 static bool read_line(const struct sampled_thread *thread, const char *name, int *kept, char *line, size_t size)
 {
     AUTO_CLOSE int own = -1;
-    if (!kept || *kept < 0) {
+    int fd = kept ? *kept : -1;
+    if (fd < 0) {
         char path[64];
         snprintf(path, sizeof path, "/proc/%d/task/%d/%s", thread->subject->pid, thread->tid, name);
-        own = open(path, O_RDONLY | O_CLOEXEC);
+        fd = own = open(path, O_RDONLY | O_CLOEXEC);
         if (own < 0)
             return false;
         if (kept && can_spare(own)) {
@@ -35,7 +36,7 @@ static bool read_line(const struct sampled_thread *thread, const char *name, int
             own = -1;
         }
     }
-    ssize_t length = TEMP_FAILURE_RETRY(pread(kept && own < 0 ? *kept : own, line, size - 1, 0));
+    ssize_t length = TEMP_FAILURE_RETRY(pread(fd, line, size - 1, 0));
     line[MAX(length, 0)] = '\0';
     return length >= 0;
 }

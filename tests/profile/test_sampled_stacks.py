@@ -110,9 +110,11 @@ def test_sleepers_have_whole_stacks(lab, sampler, flag):
     assert report.data["cut"] == 0, report
 
 
-@pytest.mark.parametrize("compiler, flags", [("clang", []), ("gcc", ["-static"]), ("gcc", ["-O0", "-no-pie"]),
-                                             ("gcc", ["-fno-asynchronous-unwind-tables", "-g0"]),
-                                             ("musl-gcc", ["-idirafter", "/usr/include", "-idirafter", KERNEL_HEADERS])])
+@pytest.mark.parametrize("compiler, flags", [
+    ("clang", []), ("gcc", ["-static"]), ("gcc", ["-O0", "-no-pie"]),
+    ("gcc", ["-fno-asynchronous-unwind-tables", "-g0"]),
+    ("musl-gcc", ["-idirafter", "/usr/include", "-idirafter", KERNEL_HEADERS]),
+])
 def test_other_builds(lab, compiler, flags):
     report = launch(lab, "ptrace", lab.compile("burner.c", *flags, compiler=compiler), "plain", 150, status=7)
     assert report.share("plain;burn") > 0.8 and report.data["cut"] < 0.1 * report.data["samples"], report
