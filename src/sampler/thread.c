@@ -20,31 +20,34 @@ static bool can_spare(int fd)
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
 }
 
-/* Reads a terminated line. `kept` may be NULL. False with errno set on failure. */
-static bool read_line(const struct sampled_thread *thread, const char *name, int *kept, char *line, size_t size)
+/* Reads a terminated line, through `*kept` if that is open. False with errno set on failure. */
+static bool read_kept_line(const struct sampled_thread *thread, const char *name, int *kept, char *line, size_t size)
 {
-    AUTO_CLOSE int own = -1;
-    int fd = kept ? *kept : -1;
-    if (fd < 0) {
+    bool fresh = *kept < 0;
+    if (fresh) {
         char path[64];
         snprintf(path, sizeof path, "/proc/%d/task/%d/%s", thread->subject->pid, thread->tid, name);
-        fd = own = open(path, O_RDONLY | O_CLOEXEC);
-        if (own < 0)
+        *kept = open(path, O_RDONLY | O_CLOEXEC);
+        if (*kept < 0)
             return false;
-        if (kept && can_spare(own)) {
-            *kept = own;
-            own = -1;
-        }
     }
-    ssize_t length = TEMP_FAILURE_RETRY(pread(fd, line, size - 1, 0));
+    ssize_t length = TEMP_FAILURE_RETRY(pread(*kept, line, size - 1, 0));
     line[MAX(length, 0)] = '\0';
+    if (fresh && !can_spare(*kept))
+        close_pointee(kept);
     return length >= 0;
+}
+
+static bool read_line(const struct sampled_thread *thread, const char *name, char *line, size_t size)
+{
+    AUTO_CLOSE int fd = -1;
+    return read_kept_line(thread, name, &fd, line, size);
 }
 
 bool thread_read_schedule(struct sampled_thread *thread, struct schedule *schedule)
 {
     char line[80], *at = line;
-    if (!read_line(thread, "schedstat", &thread->schedule_fd, line, sizeof line))
+    if (!read_kept_line(thread, "schedstat", &thread->schedule_fd, line, sizeof line))
         return false;
     schedule->run_ns = strtoull(at, &at, 10);
     schedule->queued_ns = strtoull(at, &at, 10);
@@ -55,7 +58,7 @@ bool thread_read_schedule(struct sampled_thread *thread, struct schedule *schedu
 void thread_read_name(struct sampled_thread *thread)
 {
     char line[sizeof thread->name + 1];
-    if (read_line(thread, "comm", NULL, line, sizeof line) && line[0])
+    if (read_line(thread, "comm", line, sizeof line) && line[0])
         snprintf(thread->name, sizeof thread->name, "%.*s", (int)strlen(line) - 1, line);
 }
 
@@ -71,7 +74,7 @@ static uint64_t time_field(const char *line, int number)
 uint64_t thread_kernel_ns(const struct sampled_thread *thread)
 {
     char line[512];
-    return read_line(thread, "stat", NULL, line, sizeof line) ? time_field(line, FIELD_KERNEL) : 0;
+    return read_line(thread, "stat", line, sizeof line) ? time_field(line, FIELD_KERNEL) : 0;
 }
 
 uint64_t process_reaped_ns(pid_t pid)
@@ -86,7 +89,7 @@ uint64_t process_reaped_ns(pid_t pid)
 struct sighting thread_look(struct sampled_thread *thread)
 {
     char line[256], *at = line;
-    if (!read_line(thread, "syscall", &thread->call_fd, line, sizeof line))
+    if (!read_kept_line(thread, "syscall", &thread->call_fd, line, sizeof line))
         return (struct sighting){.how = errno == EPERM || errno == EACCES ? SEEN_DENIED : SEEN_NOTHING};
     if (starts_with(line, "running"))
         return (struct sighting){.how = SEEN_RUNNING};
