@@ -1,5 +1,7 @@
-/* Whole modules go through arch_decode(), so it asks Zydis only for an instruction's raw fields. */
+/* Whole modules go through arch_decode(), so it asks Zydis only for raw fields, and only once for each shape. */
 #include "arch/x86_64/decode.h"
+
+#include "arch/x86_64/shapes.h"
 
 enum {
     RSP_NUMBER = 4
@@ -130,30 +132,103 @@ static void classify(const ZydisDecodedInstruction *info, struct instruction *in
     }
 }
 
-static void find_reference(const ZydisDecodedInstruction *info, struct instruction *instruction)
+static void take_number(struct shape *shape, uint8_t offset, uint8_t bits, bool is_signed)
 {
-    if (addresses_from_pc(info)) {
+    shape->number_offset = offset;
+    shape->number_size = bits / 8;
+    shape->number_signed = is_signed;
+}
+
+/* Finds the one number in the instruction that may say something about other code. */
+static void find_number(const ZydisDecodedInstruction *info, struct instruction *instruction, struct shape *shape)
+{
+    const struct ZydisDecodedInstructionRawImm_ *immediate = &info->raw.imm[0];
+    if (instruction_is_direct(instruction)) {
+        take_number(shape, immediate->offset, immediate->size, true);
+    } else if (addresses_from_pc(info)) {
         instruction->reference_kind = info->mnemonic == ZYDIS_MNEMONIC_LEA ? REFERENCE_ADDRESS : REFERENCE_MEMORY;
-        instruction->reference = instruction_end(instruction) + info->raw.disp.value;
         instruction->movable &= !has_prefix(info, 0x67);
-    } else if (info->raw.imm[0].size >= 32 && !info->raw.imm[0].is_relative) {
+        take_number(shape, info->raw.disp.offset, 32, true);
+    } else if (immediate->size >= 32) {
         instruction->reference_kind = REFERENCE_CONSTANT;
-        instruction->reference = info->raw.imm[0].value.u;
+        take_number(shape, immediate->offset, immediate->size, immediate->is_signed);
     } else if (info->raw.disp.size == 32 && !instruction->padding) {
         instruction->reference_kind = REFERENCE_CONSTANT;
-        instruction->reference = info->raw.disp.value;
+        take_number(shape, info->raw.disp.offset, 32, true);
+    }
+}
+
+/* How many of the first bytes settle the shape: all that come before its numbers. */
+static size_t telling_bytes(const ZydisDecodedInstruction *info)
+{
+    /* 3DNow! has its opcode last, and whether a call can move depends on its displacement. */
+    bool numbers_matter = info->encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW ||
+                          (info->mnemonic == ZYDIS_MNEMONIC_CALL && (info->attributes & ZYDIS_ATTRIB_HAS_SIB));
+    size_t count = info->length;
+    if (info->raw.imm[0].size && !numbers_matter)
+        count = info->raw.imm[0].offset;
+    if (info->raw.disp.size && !numbers_matter)
+        count = info->raw.disp.offset;
+    return count;
+}
+
+static bool decode_shape(const uint8_t *bytes, size_t available, struct shape *shape)
+{
+    ZydisDecodedInstruction info;
+    if (!decode_raw(bytes, available, &info))
+        return false;
+    struct instruction instruction = {.movable = true};
+    *shape = (struct shape){.length = info.length};
+    classify(&info, &instruction);
+    find_number(&info, &instruction, shape);
+    shape->kind = instruction.kind;
+    shape->reference_kind = instruction.reference_kind;
+    shape->movable = instruction.movable;
+    shape->padding = instruction.padding;
+    shape->landing_mark = instruction.landing_mark;
+    shape->loads_stack = instruction.loads_stack;
+    shapes_remember(bytes, telling_bytes(&info), *shape);
+    return true;
+}
+
+static uint64_t number_in(const uint8_t *bytes, struct shape shape)
+{
+    uint64_t wide;
+    uint32_t number;
+    bytes += shape.number_offset;
+    switch (shape.number_size) {
+    case 1:
+        return (int8_t)bytes[0];
+    case 2:
+        return (int16_t)(bytes[0] | bytes[1] << 8);
+    case 4:
+        memcpy(&number, bytes, sizeof number);
+        return shape.number_signed ? (uint64_t)(int32_t)number : number;
+    default:
+        memcpy(&wide, bytes, sizeof wide);
+        return wide;
     }
 }
 
 bool arch_decode(const uint8_t *bytes, size_t available, uint64_t address, struct instruction *instruction)
 {
-    ZydisDecodedInstruction info;
-    if (!decode_raw(bytes, available, &info))
+    struct shape shape;
+    if ((!shapes_recall(bytes, available, &shape) && !decode_shape(bytes, available, &shape)) ||
+        shape.length > available)
         return false;
-    *instruction = (struct instruction){.bytes = bytes, .address = address, .length = info.length, .movable = true};
-    classify(&info, instruction);
-    find_reference(&info, instruction);
-    if (instruction_is_direct(instruction))
-        instruction->target = instruction_end(instruction) + info.raw.imm[0].value.s;
+    *instruction = (struct instruction){.bytes = bytes,
+                                        .address = address,
+                                        .length = shape.length,
+                                        .kind = shape.kind,
+                                        .reference_kind = shape.reference_kind,
+                                        .movable = shape.movable,
+                                        .padding = shape.padding,
+                                        .landing_mark = shape.landing_mark,
+                                        .loads_stack = shape.loads_stack};
+    if (!shape.number_size)
+        return true;
+    uint64_t number =
+        number_in(bytes, shape) + (shape.reference_kind == REFERENCE_CONSTANT ? 0 : address + shape.length);
+    *(shape.reference_kind == REFERENCE_NONE ? &instruction->target : &instruction->reference) = number;
     return true;
 }
