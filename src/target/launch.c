@@ -30,8 +30,11 @@ static struct error *find_command(const char *name, char **path)
         free(TAKE(*path));
     }
     struct error *error = error_new("cannot run %s: there is no such command on PATH", name);
-    return is_runnable(name) ? error_remedy(error, "for the file in this folder, write ./%s", name)
-                             : error_remedy(error, "check the name, or give its path");
+    if (is_runnable(name))
+        error_remedy(error, "for the file in this folder, write ./%s", name);
+    else
+        error_remedy(error, "check the name, or give its path");
+    return error;
 }
 
 static _Noreturn void run_child(const struct launch *launch, int channel, pid_t parent, char *const *argv)

@@ -58,7 +58,7 @@ static inline bool is_shared_header(const struct mapping *mapping)
     return !mapping->offset && mapping->shared && equal(mapping->path, "/memfd:" SHARED_FILE_NAME);
 }
 /* The pid of the sonde that uses that memory, as it knows itself; 0 if it has ended. */
-pid_t shared_memory_owner(const struct process *process, const struct mapping *header);
+pid_t shared_memory_owner(const struct process *process, const struct mapping *mapping);
 /* All of that memory, with its gate. */
 struct span shared_memory_span(const struct maps *maps, const struct mapping *header);
 

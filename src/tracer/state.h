@@ -80,7 +80,7 @@ MUST_CHECK struct error *install_stopped(struct tracer *tracer, struct tracee *t
 /* family.c */
 /* The tracee of a thread that has introduced itself, which is added if it is a new child. NULL if it has gone. */
 struct tracee *family_find(struct tracer *tracer, struct buffer *buffer, const struct thread_record *record);
-void family_attach_children(struct tracer *tracer, pid_t pid);
+void family_attach_children(struct tracer *tracer, pid_t first);
 bool family_lives(const struct tracer *tracer);
 /* Notices processes that have ended, and frees what is no longer needed. */
 void family_review(struct tracer *tracer);

@@ -257,8 +257,8 @@ def test_threads_and_children_come_and_go_in_a_container(lab):
 
 def test_a_command_is_followed_into_a_container(lab):
     words = ["threads", "100", "fork", "200000"] * 3
-    sonde = lab.sonde("calls", "-F", "tick", "--follow", *SUMMARY, "--", "unshare", "--user", "--map-root-user", "--pid",
-                      "--fork", lab.compile("obedient.c"), *words, "quit", 3, status=3)
+    sonde = lab.sonde("calls", "-F", "tick", "--follow", *SUMMARY, "--", "unshare", "--user", "--map-root-user",
+                      "--pid", "--fork", lab.compile("obedient.c"), *words, "quit", 3, status=3)
     assert counts(sonde) == {"tick": 3 * 200200}
 
 

@@ -35,10 +35,10 @@ long ptrace(long request, long tid, long address, long data)
     return syscall(SYS_ptrace, (int)request, (int)tid, address, data);
 }
 
-ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
+ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
 {
     step();
-    return syscall(SYS_pwrite64, fd, bytes, size, offset);
+    return syscall(SYS_pwrite64, fd, buf, n, offset);
 }
 
-ssize_t pwrite64(int fd, const void *bytes, size_t size, off64_t offset) __attribute__((alias("pwrite")));
+ssize_t pwrite64(int fd, const void *buf, size_t n, off64_t offset) __attribute__((alias("pwrite")));

@@ -144,7 +144,8 @@ def main() -> int:
     names = options.only or list(SUBJECTS)
     print(f"seed {options.seed}", flush=True)
     os.umask(0o022)
-    with tempfile.TemporaryDirectory(prefix="sonde-soak-", dir="/tmp") as store, ProcessPoolExecutor(options.jobs) as pool:
+    with (tempfile.TemporaryDirectory(prefix="sonde-soak-", dir="/tmp") as store,
+          ProcessPoolExecutor(options.jobs) as pool):
         os.chmod(store, 0o755)
         shares = [Share(name, (options.size + index) // len(names), options.seed, options.sonde.resolve(), store)
                   for index, name in enumerate(names)]

@@ -93,7 +93,8 @@ def busy(lab: Lab) -> Subject:
     plugin = lab.compile("plugin.c", "-shared", "-fPIC", name="libplugin.so")
     process = lab.target(lab.compile("busy.c", "-mavx"), "malloc", "dlopen", "vectors", "threads",
                          env={"PLUGIN": str(plugin)})
-    return Subject(process, ["*", "plugin:*", "libc:malloc", "libc:free", "libc:pthread_*"], ["*", "plugin:*", "libc:*"])
+    return Subject(process, ["*", "plugin:*", "libc:malloc", "libc:free", "libc:pthread_*"],
+                   ["*", "plugin:*", "libc:*"])
 
 
 SUBJECTS: dict[str, Callable[[Lab], Subject]] = {

@@ -35,10 +35,10 @@ long ptrace(int request, pid_t tid, long address, long data)
     return syscall(SYS_ptrace, request, tid, address, data);
 }
 
-ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
+ssize_t pwrite(int fd, const void *buf, size_t nbytes, off_t offset)
 {
     step();
-    return syscall(SYS_pwrite64, fd, buf, n, offset);
+    return syscall(SYS_pwrite64, fd, buf, nbytes, offset);
 }
 
 static volatile struct {
