@@ -44,3 +44,5 @@ TEST(agrees_with_zydis_all_over_libc)
     assert_true(checked > 100000);
     elf_close(file);
 }
+
+RUN_TESTS(cmocka_unit_test(agrees_with_zydis_all_over_libc))
