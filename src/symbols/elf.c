@@ -163,6 +163,12 @@ void elf_close(struct elf_file *file)
     free(file);
 }
 
+void elf_offer_soname(struct elf_file *file, const char *name)
+{
+    if (!file->facts.soname)
+        file->facts.soname = arena_copy(&file->arena, name, strlen(name));
+}
+
 const struct elf_facts *elf_facts(const struct elf_file *file)
 {
     return &file->facts;

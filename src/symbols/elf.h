@@ -28,6 +28,8 @@ struct elf_facts {
     bool text_relocations; /* the loader writes to its code */
     bool go;               /* built by the Go toolchain */
 };
+/* Gives a file that has no soname one: for a program, the name that it was started by. The string is copied. */
+void elf_offer_soname(struct elf_file *file, const char *name);
 const struct elf_facts *elf_facts(const struct elf_file *file);
 
 /* What was found damaged or missing so far, a sentence each. */

@@ -97,6 +97,8 @@ static struct module_file *find_or_open(const struct process *process, module_ca
                                  .stamp = stamp};
     file->name = path_name(file->path);
     file->problem = open_elf(process, first, fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1, &file->elf);
+    if (program && file->elf) /* it may have been started through a link */
+        elf_offer_soname(file->elf, process->name);
     vec_push(cache, file);
     return file;
 }

@@ -62,6 +62,11 @@ def test_filters(lab, nest, flags, expected):
     assert shape(trace(lab, nest, ["outer"], *flags).stdout) == expected
 
 
+def test_a_program_goes_by_the_link_that_started_it(lab):
+    (lab.folder / "other").symlink_to(lab.compile("nest.c"))
+    assert shape(trace(lab, lab.target("./other"), ["outer"], "-F", "other:middle").stdout) == ["middle()"]
+
+
 def test_min_time_keeps_slow_calls_and_their_callers(lab, nest):
     rows = trace(lab, nest, ["slow"], "--min-time", "190ms", "--format", "json").json()["tree"]
     assert [(row["name"], row["depth"]) for row in rows if "duration_ns" in row] == [("nap", 1), ("slow", 0)]
