@@ -1,6 +1,8 @@
 /* What threads ask sonde for, and wait for (enum help_request). A request is the target's word: at most it makes sonde
  * stop a thread of that same process. */
 #include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
 
 #include "base/clock.h"
 #include "target/hold.h"
@@ -83,12 +85,26 @@ static bool is_in_probe(struct stop *stop, const region_vec *regions)
     return false;
 }
 
-/* The first pthread_cancel() loads the unwinder, which cannot be seen to from here. */
-static void await_cancel_sent(struct feed *feed)
+/* C libraries keep the first two real-time signals for themselves, and cancel with one of them. */
+static bool cancel_is_pending(pid_t held)
+{
+    siginfo_t pending[16];
+    struct __ptrace_peeksiginfo_args range = {.nr = COUNT_OF(pending)};
+    for (long count = ptrace(PTRACE_PEEKSIGINFO, held, &range, pending); count > 0; count--)
+        if (pending[count - 1].si_signo == __SIGRTMIN || pending[count - 1].si_signo == __SIGRTMIN + 1)
+            return true;
+    return false;
+}
+
+/* pthread_cancel() either returns, or ends by jumping to the function that sends the signal.
+ * The first call loads the unwinder, which cannot be seen to from here. */
+static void await_cancel_sent(struct feed *feed, pid_t victim)
 {
     uint64_t deadline_ns = now_ns() + CANCEL_PATIENCE_NS;
     answer(feed);
     for (uint32_t request; (request = LOAD(feed->ring->help)) != HELP_CANCELLED && now_ns() < deadline_ns;) {
+        if (cancel_is_pending(victim))
+            return;
         if (request == HELP_LOADER) {
             feed->tracee->missed_help = feed->tracee->outdated = true;
             answer(feed);
@@ -111,7 +127,7 @@ static struct error *hold_victim(void *context)
         if (!tries)
             regions_find(stop.process, &job->regions);
         if (!is_in_probe(&stop, &job->regions)) {
-            await_cancel_sent(job->feed);
+            await_cancel_sent(job->feed, job->victim);
             return NULL;
         }
         stop_release(&stop);
