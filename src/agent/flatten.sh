@@ -3,7 +3,7 @@
 set -eu
 code=$(objdump --disassemble --no-show-raw-insn "$1")
 # Probes keep only the general registers.
-if printf '%s\n' "$code" | grep -E '%([xyz]?mm[0-9]|st|k[0-7])|vzero' >&2; then
+if printf '%s\n' "$code" | grep -E '%([xyz]?mm[0-9]|st|k[0-7])|vzero|^ *[0-9a-f]+:[[:space:]]+(f[a-z]{2}|emms|v?(ld|st)mxcsr|x(save|rstor))' >&2; then
     echo "the agent must not hold a vector, mask or x87 instruction" >&2
     exit 1
 fi

@@ -13,13 +13,14 @@
 enum {
     LONGEST_TAIL_CHAIN = 64, /* past that, a frame ends at its jump: a loop of tail calls takes no stack, nor may we */
     DEEPEST = 1 << 21,
+    MOST_POPPED = 512,
 };
 
 static inline void charge(struct call_thread *thread, uint64_t time_ns)
 {
     struct frame *top = top_of(thread->current);
     if (top)
-        top->self_ns += time_ns - thread->last_ns;
+        top->self_ns += time_ns - MIN(thread->last_ns, time_ns);
     thread->last_ns = time_ns;
 }
 
@@ -100,6 +101,10 @@ static __attribute__((noinline)) bool enter_from_above(struct calls *calls, stru
     struct call_stack *stack = thread->current;
     end_dead_frames(calls, thread, event->sp - 1);
     struct frame *top = top_of(stack);
+    if (top && top->sp == event->sp && top->restarting && top->function == event->function) {
+        top->restarting = false;
+        return false;
+    }
     if (!top || top->sp != event->sp || !top->tail) {
         end_dead_frames(calls, thread, event->sp);
     } else if (top->function == event->function && calls->catalog->functions.items[top->function].has_variants) {
@@ -171,12 +176,23 @@ static inline bool is_left_by(const struct frame *frame, const struct event *eve
     return frame && frame->sp == event->sp && !frame->inlined && (frame->function == event->function || frame->tail);
 }
 
-static bool has_frame_at(const struct call_stack *stack, uint64_t sp)
+/* Of any function, if `function` is NO_FUNCTION. */
+static bool has_frame_at(const struct call_stack *stack, uint64_t sp, uint32_t function)
 {
-    size_t count = stack->frames.count;
-    while (count && stack->frames.items[count - 1].sp < sp)
-        count--;
-    return count && stack->frames.items[count - 1].sp == sp;
+    for (size_t count = stack->frames.count; count && stack->frames.items[count - 1].sp <= sp; count--) {
+        const struct frame *frame = &stack->frames.items[count - 1];
+        if (frame->sp == sp && (function == NO_FUNCTION || frame->function == function))
+            return true;
+    }
+    return false;
+}
+
+/* Assembly may take its arguments off the stack before it leaves, as the loader's lazy binding does. */
+static bool pops_arguments(const struct call_stack *stack, const struct event *event)
+{
+    const struct frame *top = top_of(stack);
+    return top && top->function == event->function && !top->inlined && event->sp - top->sp <= MOST_POPPED &&
+           !has_frame_at(stack, event->sp, event->function);
 }
 
 /* An exit that is not the top frame's. Returns whether it is some other frame's, which is then on top. */
@@ -184,9 +200,11 @@ static __attribute__((noinline)) bool find_frame(struct calls *calls, struct cal
                                                  const struct event *event)
 {
     follow_adopted_frame(thread->current, event->function, event->sp);
-    if (calls->parked.count && !has_frame_at(thread->current, event->sp))
+    if (calls->parked.count && !has_frame_at(thread->current, event->sp, NO_FUNCTION))
         stacks_resume(calls, thread, event->sp);
     struct call_stack *stack = thread->current;
+    if (pops_arguments(stack, event))
+        return true;
     end_dead_frames(calls, thread, event->sp - 1);
     while (stack->frames.count && top_of(stack)->sp == event->sp && top_of(stack)->inlined)
         pop_frame(calls, thread, stack, ENDED_BY_UNWINDING, thread->last_ns, NULL);
@@ -206,10 +224,11 @@ static ALWAYS_INLINE void leave(struct calls *calls, struct call_thread *thread,
         return;
     }
     struct call_stack *stack = thread->current;
+    uint64_t sp = top_of(stack)->sp;
     charge(thread, event->time_ns);
     do
         pop_frame(calls, thread, stack, ending, event->time_ns, ending == ENDED_BY_RETURN ? event->detail : NULL);
-    while (stack->frames.count && top_of(stack)->sp == event->sp && top_of(stack)->tail);
+    while (stack->frames.count && top_of(stack)->sp == sp && top_of(stack)->tail);
 }
 
 /* Assembly may jump to another function's code with its own frame still on the stack. */
@@ -220,6 +239,14 @@ static void jump(struct calls *calls, struct call_thread *thread, const struct e
     if (is_left_by(top, event) || in_frame || find_frame(calls, thread, event))
         top_of(thread->current)->tail = true;
     charge(thread, event->time_ns);
+}
+
+static void restart(struct calls *calls, struct call_thread *thread, const struct event *event)
+{
+    struct call_stack *stack = stack_at(calls, thread, event->sp);
+    end_dead_frames(calls, thread, event->sp - 1);
+    if (is_left_by(top_of(stack), event))
+        top_of(stack)->restarting = top_of(stack)->function == event->function;
 }
 
 void begin_inlined_frame(struct calls *calls, struct call_thread *thread, const struct event *event, uint64_t sp)
@@ -286,6 +313,9 @@ static __attribute__((noinline)) void take_rare_event(struct calls *calls, struc
         break;
     case EVENT_TAIL_JUMP:
         jump(calls, thread, event);
+        break;
+    case EVENT_RESTART:
+        restart(calls, thread, event);
         break;
     case EVENT_HOOK_ENTER:
     case EVENT_HOOK_EXIT:

@@ -12,6 +12,7 @@ struct frame {
     uint32_t function;
     uint32_t same_bucket; /* the next frame in its bucket of `outermost`, plus one */
     bool tail;            /* it has jumped, and returns when the frame above it, or a helper, does */
+    bool restarting;      /* it has jumped to its own entry */
     bool inlined;
     bool hooked;        /* its own -finstrument-functions hook has been seen */
     bool outermost;     /* no frame below it is of the same function */

@@ -140,6 +140,21 @@ static struct call_stack *parked_at(const struct calls *calls, const struct call
     return NULL;
 }
 
+/* Coroutines that switch by longjmp come back some frames above where they left. A stack is not parked unless it has
+ * a traced frame, and that frame must outlive the jump. */
+static struct call_stack *parked_below(const struct calls *calls, const struct call_thread *thread, uint64_t sp)
+{
+    enum {
+        REACH = 1024
+    };
+    for (uint64_t below = 0; calls->parked.count && below < REACH; below += sizeof sp) {
+        struct call_stack *stack = map_pointer(&calls->parked, key_of(thread, sp - below));
+        if (stack)
+            return stack->frames.count && stack->frames.items[0].sp > sp ? stack : NULL;
+    }
+    return NULL;
+}
+
 /* Above the outermost traced frame of a coroutine may lie its own untraced frames, or the next coroutine's stack. */
 static bool unwinds_within(const struct call_thread *thread, const struct call_stack *stack, uint64_t sp)
 {
@@ -160,7 +175,10 @@ void stacks_jump(struct calls *calls, struct call_thread *thread, const struct e
     }
     if (thread->current == thread->signal && !unwinds_within(thread, thread->signal, sp))
         leave_signal_stack(calls, thread);
-    if (!unwinds_within(thread, thread->current, sp))
+    parked = parked_below(calls, thread, sp);
+    if (parked)
+        move_to(calls, thread, parked, sp);
+    else if (!unwinds_within(thread, thread->current, sp))
         move_to(calls, thread, thread->home && unwinds_within(thread, thread->home, sp) ? thread->home : NULL, sp);
     thread->current->last_sp = sp;
     end_frames(calls, thread, thread->current, sp, ENDED_BY_UNWINDING, event->time_ns);

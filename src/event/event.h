@@ -24,6 +24,7 @@ enum event_kind {
     EVENT_RETURN,
     EVENT_TAIL_JUMP, /* it will return when the function that it jumps to does */
     EVENT_JUMP_AWAY, /* it ends in a jump to code whose return cannot be seen */
+    EVENT_RESTART,   /* it jumps back to its entry, so the EVENT_ENTER that follows is no call */
 
     EVENT_LINE, /* `function` is one of the catalog's line stops instead */
 

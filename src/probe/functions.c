@@ -78,6 +78,24 @@ static bool refine_doubtful_exit(struct probe_set *set, const struct site_record
     return target == origin->function->start || flow_function_at(origin->file->flow, target) != origin->function;
 }
 
+/* The operands are where the jump goes, and the function's entry. */
+static bool refine_restart(struct probe_set *set, const struct site_record *record, struct event *event,
+                           struct event_detail *detail)
+{
+    (void)set, (void)detail;
+    event->kind = EVENT_RESTART;
+    return record->count == 2 && record->words[0] == record->words[1];
+}
+
+/* The operands are where the jump goes, and where the `ret` is. */
+static bool refine_exit_by_table(struct probe_set *set, const struct site_record *record, struct event *event,
+                                 struct event_detail *detail)
+{
+    (void)set, (void)detail;
+    event->kind = EVENT_RETURN;
+    return record->count == 2 && record->words[0] == record->words[1];
+}
+
 static void add_callee(struct tail *tail, struct probe_file *file, uint64_t address)
 {
     const struct function *function = flow_function_at(file->flow, address);
@@ -124,12 +142,22 @@ static void add_exit_sites(struct probe_set *set, struct probe_file *file, const
         } else if (leave->kind == EXIT_RETURN && set->request.arguments) {
             operands = result_operands(state);
             origin.refine = refine_values;
+        } else if (leave->kind == EXIT_RESTART) {
+            operands = (struct operands){{{OPERAND_SOURCE, 0}, {OPERAND_ADDRESS, (int64_t)outline->entry}}, .count = 2};
+            origin.refine = refine_restart;
+        } else if (leave->kind == EXIT_BY_TABLE) {
+            operands = (struct operands){{{OPERAND_SOURCE, 0}, {OPERAND_ADDRESS, (int64_t)leave->target}}, .count = 2};
+            origin.refine = refine_exit_by_table;
         }
-        add_look_site(set, file, function, (struct site){.address = leave->address, .moment = leave->moment});
+        add_look_site(
+            set, file, function,
+            (struct site){.address = leave->address, .moment = leave->moment, .direct_only = leave->direct_only});
         struct site_meaning meaning = {state->id, leave->kind == EXIT_RETURN ? EVENT_RETURN : EVENT_JUMP_AWAY, false,
                                        false};
-        uint32_t site =
-            add_site(set, (struct site){leave->address, leave->moment, .call = call_with(&operands)}, meaning, origin);
+        uint32_t site = add_site(set,
+                                 (struct site){leave->address, leave->moment, .call = call_with(&operands),
+                                               .direct_only = leave->direct_only},
+                                 meaning, origin);
         if (leave->kind == EXIT_TAIL && site)
             add_tail(set, file, leave, site);
     }
@@ -146,7 +174,8 @@ void trace_function(struct probe_set *set, struct probe_file *file, const struct
         operands.items[operands.count++] = arch_return_address();
     if (set->request.arguments)
         plan_arguments(set, file, function, &operands);
-    struct site site = {outline.entry, AT_CALL, call_with(&operands), outline.loops.items, outline.loops.count, NULL};
+    struct site site = {outline.entry, AT_CALL, call_with(&operands), outline.loops.items, outline.loops.count,
+                        NULL,          false};
     add_look_site(set, file, function, site);
     add_site(set, site, (struct site_meaning){.function = id, .kind = EVENT_ENTER},
              (struct site_origin){file, function, refine_entry, entry_refused});

@@ -40,7 +40,9 @@ static void add_function_rows(struct probe_file *file, const struct function *fu
                 (struct listed_probe){"return", .name = name, .address = function->start, .refusal = function->flaw},
                 function);
     vec_each (leave, &outline.exits)
-        add_row_site(file, rows, (struct site){.address = leave->address, .moment = leave->moment});
+        add_row_site(
+            file, rows,
+            (struct site){.address = leave->address, .moment = leave->moment, .direct_only = leave->direct_only});
 }
 
 static void add_functions(struct probe_file *file, struct pattern *pattern, row_vec *rows)

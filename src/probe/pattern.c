@@ -60,6 +60,20 @@ static bool parse_position(struct pattern *pattern, const char *text, struct are
     return true;
 }
 
+/* Brackets and stars are also part of C++ names: of operators, tags, and the types of parameters and arguments. */
+static bool is_glob(const char *name)
+{
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        depth += (*at == '(') - (*at == ')');
+        bool of_type = depth > 0 && at[-(at > name)] != '(' && *at != '?';
+        bool of_name = starts_with(at, "[]") || starts_with(at, "[abi:");
+        if (strchr("*?[", *at) && !of_type && !of_name)
+            return true;
+    }
+    return false;
+}
+
 struct error *pattern_parse(struct pattern *pattern, const char *text, struct arena *arena)
 {
     const char *separator = find_separator(text), *name = separator ? separator + 1 : text;
@@ -71,9 +85,7 @@ struct error *pattern_parse(struct pattern *pattern, const char *text, struct ar
         return NULL;
     pattern->module = separator ? arena_copy(arena, text, separator - text) : NULL;
     pattern->name = name;
-    /* Brackets and stars are also part of C++ names. Those have a parenthesis, or end in the operator. */
-    pattern->glob =
-        strpbrk(name, "*?[") && !strchr(name, '(') && !ends_with(name, "operator[]") && !strstr(name, "[abi:");
+    pattern->glob = is_glob(name);
     pattern->clue = pattern->glob ? "" : find_clue(name, arena);
     return NULL;
 }

@@ -5,9 +5,16 @@
 #include "abi/shared.h"
 #include "probe/provider.h"
 
-/* Those are looked for in every file that is analysed anyway, and in the ones that export any of these. */
+/* Those are looked for in every file that is analysed anyway, and in the ones that export any of these. The program
+ * may have coroutines of its own, and is searched too unless that would hold up the start. */
 bool needs_upkeep(struct probe_file *file)
 {
+    enum {
+        QUICKLY_READ = 4 << 20
+    };
+    const elf_area_vec *areas = elf_code_areas(file->elf);
+    if (file->program && areas->count && vec_last(areas)->end - areas->items[0].start <= QUICKLY_READ)
+        return true;
     static const char *const names[] = {"_dl_debug_state",        "vfork",       "pthread_cancel",
                                         "_Unwind_RaiseException", "swapcontext", "jump_fcontext"};
     for (size_t i = 0; i < COUNT_OF(names); i++)

@@ -5,6 +5,8 @@
  *  - glibc up to 2.40 calls one small function before a blocking system call and another after it, and unwinds from
  *    anywhere in between.
  *  - musl and later glibc make every such call in one routine, whose labels the handler compares the pc with. */
+#include <sys/syscall.h>
+
 #include "base/map.h"
 #include "splice/steps.h"
 
@@ -79,5 +81,15 @@ void protect_cancellation(struct flow *flow)
         struct function *function = piece ? small_function_at(flow, piece->start) : NULL;
         if (function && function->has_labels && syscall->number < 0)
             function->flaw = "a signal handler checks whether a thread is inside it, to cancel the thread";
+    }
+}
+
+/* A detached thread of musl ends that way, and a probe needs a stack. */
+void protect_stackless_code(struct flow *flow)
+{
+    for (size_t i = 1; i < flow->syscalls.count; i++) {
+        const struct syscall_site *unmap = &flow->syscalls.items[i - 1], *end = unmap + 1;
+        if (unmap->number == SYS_munmap && end->number == SYS_exit && end->address - unmap->address < NEAR)
+            code_mark_span(&flow->code, (struct span){unmap->address + 1, end->address + 1}, MARK_FORBIDDEN);
     }
 }

@@ -20,7 +20,7 @@ static bool frame_is_empty(const struct walk *walk, uint64_t address)
 static void add_tail(const struct walk *walk, uint64_t address, enum moment moment, uint64_t target)
 {
     vec_push(&walk->outline->exits,
-             (struct function_exit){address, moment, EXIT_TAIL, target, flow_stub_target(walk->flow, target)});
+             (struct function_exit){address, moment, EXIT_TAIL, target, flow_stub_target(walk->flow, target), false});
 }
 
 static bool ends_own_piece(const struct walk *walk, uint64_t address)
@@ -47,31 +47,57 @@ static void visit_direct(const struct walk *walk, const struct instruction *jump
         add_tail(walk, jump->address, jump->kind == INSTRUCTION_BRANCH ? WHEN_TAKEN : BEFORE, jump->target);
 }
 
-static bool is_table_of_labels(const struct walk *walk, uint64_t table)
+static bool jumps_to_own_label(const struct walk *walk, struct jump_origin origin)
 {
-    uint64_t first = 0;
-    size_t available = 0;
-    const uint8_t *bytes = table ? elf_bytes(walk->flow->file, table, &available) : NULL;
-    if (bytes && available >= sizeof first)
-        memcpy(&first, bytes, sizeof first);
-    return first != walk->function->start && flow_function_at(walk->flow, first) == walk->function;
+    return (origin.shape == JUMP_TABLE && !walk->function->opaque) ||
+           flow_is_label_table(walk->flow, walk->function, origin.table);
+}
+
+/* A case of a switch may be a `ret` and nothing else, with other code right behind it. */
+static bool is_lone_case(const struct walk *walk, const struct instruction *ret)
+{
+    const struct code_map *code = &walk->flow->code;
+    return ret->length < ARCH_SHORT_JUMP_SIZE && ret->address != walk->outline->entry && !walk->function->opaque &&
+           (code_marks(code, ret->address) & MARK_PINNED) && !(code_marks(code, instruction_end(ret)) & MARK_PADDING);
+}
+
+/* Such a return is seen at the jumps that lead to it. */
+static void visit_return(const struct walk *walk, const struct instruction *ret)
+{
+    const struct flow *flow = walk->flow;
+    size_t before = walk->outline->exits.count;
+    for (const struct piece *piece = flow_first_piece(flow, walk->function); piece && is_lone_case(walk, ret);
+         piece = flow_next_piece(flow, piece))
+        for (size_t i = vec_lower_bound(&flow->jumps, address, piece->start);
+             i < flow->jumps.count && flow->jumps.items[i].address < piece->end; i++)
+            vec_push(&walk->outline->exits, (struct function_exit){.address = flow->jumps.items[i].address,
+                                                                   .moment = BEFORE,
+                                                                   .kind = EXIT_BY_TABLE,
+                                                                   .target = ret->address});
+    vec_push(&walk->outline->exits, (struct function_exit){.address = ret->address,
+                                                           .moment = BEFORE,
+                                                           .kind = EXIT_RETURN,
+                                                           .direct_only = walk->outline->exits.count > before});
 }
 
 static void visit_indirect(const struct walk *walk, const struct instruction *jump)
 {
     const struct flow *flow = walk->flow;
+    const struct function *function = walk->function;
     size_t index = vec_lower_bound(&flow->jumps, address, jump->address);
     if (index == flow->jumps.count || !frame_is_empty(walk, jump->address))
         return;
     struct jump_origin origin = flow->jumps.items[index].origin;
-    if ((origin.shape == JUMP_TABLE && !walk->function->opaque) || is_table_of_labels(walk, origin.table))
-        return;
-    struct function_exit leave = {.address = jump->address, .moment = BEFORE};
+    struct function_exit leave = {.address = jump->address, .moment = BEFORE, .kind = EXIT_INDIRECT};
     leave.import = jump->reference_kind == REFERENCE_MEMORY ? flow_slot_target(flow, jump->reference) : NULL;
-    leave.kind = leave.import                                           ? EXIT_TAIL
-                 : walk->function->opaque || walk->function->has_labels ? EXIT_DOUBTFUL
-                                                                        : EXIT_INDIRECT;
-    vec_push(&walk->outline->exits, leave);
+    if (jumps_to_own_label(walk, origin))
+        leave.kind = EXIT_RESTART;
+    else if (leave.import)
+        leave.kind = EXIT_TAIL;
+    else if (function->opaque || function->has_labels || function->has_tables)
+        leave.kind = EXIT_DOUBTFUL;
+    if (leave.kind != EXIT_RESTART || function->restarts)
+        vec_push(&walk->outline->exits, leave);
 }
 
 /* Assembly may run on into the next function. After a call or a system call, it is just that they do not return. */
@@ -100,8 +126,7 @@ static void walk_piece(const struct walk *walk)
         if (code_marks(code, at) & (MARK_PADDING | MARK_FORBIDDEN))
             continue;
         if (instruction.kind == INSTRUCTION_RETURN)
-            vec_push(&walk->outline->exits,
-                     (struct function_exit){.address = at, .moment = BEFORE, .kind = EXIT_RETURN});
+            visit_return(walk, &instruction);
         else if (instruction.kind == INSTRUCTION_JUMP || instruction.kind == INSTRUCTION_BRANCH)
             visit_direct(walk, &instruction);
         else if (instruction.kind == INSTRUCTION_JUMP_INDIRECT)
@@ -114,10 +139,7 @@ static void walk_piece(const struct walk *walk)
 void flow_outline(const struct flow *flow, const struct function *function, struct outline *outline)
 {
     struct walk walk = {flow, function, flow_first_piece(flow, function), outline};
-    struct instruction first;
-    bool marked = code_decode(&flow->code, function->start, walk.piece->end, &first) && first.landing_mark &&
-                  instruction_end(&first) < walk.piece->end;
-    outline->entry = marked ? instruction_end(&first) : function->start;
+    outline->entry = flow_entry(flow, function);
     outline->loops.count = outline->exits.count = 0;
     for (; walk.piece; walk.piece = flow_next_piece(flow, walk.piece))
         walk_piece(&walk);

@@ -9,6 +9,8 @@ enum exit_kind {
     EXIT_TAIL,     /* a jump to `target` in this file, or through `import` */
     EXIT_INDIRECT, /* a jump through a pointer */
     EXIT_DOUBTFUL, /* the same, but the pointer may lead to a label of the function's own */
+    EXIT_RESTART,  /* no exit, but a jump through a table that may lead to the entry without being a call */
+    EXIT_BY_TABLE, /* a jump through a table that may lead to `target`, a return with no room for a jump */
 };
 
 struct function_exit {
@@ -17,6 +19,7 @@ struct function_exit {
     enum exit_kind kind;
     uint64_t target;
     const struct relocation *import;
+    bool direct_only; /* see struct site */
 };
 
 struct outline {

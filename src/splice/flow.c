@@ -75,6 +75,7 @@ struct error *flow_create(struct elf_file *file, struct flow **result)
     group_pieces(flow);
     mark_indirect_targets(flow);
     protect_cancellation(flow);
+    protect_stackless_code(flow);
     vec_each (piece, &flow->pieces)
         if (flow->functions.items[piece->function].flaw)
             code_mark_span(&flow->code, (struct span){piece->start, piece->end}, MARK_FORBIDDEN);
@@ -102,6 +103,15 @@ const struct function *flow_function_at(const struct flow *flow, uint64_t addres
 {
     const struct piece *piece = vec_find_range(&flow->pieces, address);
     return piece ? &flow->functions.items[piece->function] : NULL;
+}
+
+uint64_t flow_entry(const struct flow *flow, const struct function *function)
+{
+    uint64_t end = flow_first_piece(flow, function)->end;
+    struct instruction first;
+    bool marked =
+        code_decode(&flow->code, function->start, end, &first) && first.landing_mark && instruction_end(&first) < end;
+    return marked ? instruction_end(&first) : function->start;
 }
 
 const struct relocation *flow_slot_target(const struct flow *flow, uint64_t slot)

@@ -21,6 +21,8 @@ struct function {
     const char *flaw;
     bool opaque;     /* it computes where it jumps to, so any of its instructions may be a target */
     bool has_labels; /* a pointer may lead into the middle of it */
+    bool has_tables; /* and so may a table of offsets */
+    bool restarts;   /* one of its tables leads to its first instruction, which is then the head of a loop */
 };
 
 struct reference {
@@ -73,6 +75,11 @@ static inline const struct piece *flow_first_piece(const struct flow *flow, cons
 {
     return &flow->pieces.items[function->piece];
 }
+
+/* The function's first instruction after a landing mark. */
+uint64_t flow_entry(const struct flow *flow, const struct function *function);
+/* Whether `table` is an array of pointers to the function's own labels. */
+bool flow_is_label_table(const struct flow *flow, const struct function *function, uint64_t table);
 
 /* Where a call or jump to `address` really leads, if that is a PLT stub: the relocation of its slot. Else NULL. */
 const struct relocation *flow_stub_target(const struct flow *flow, uint64_t address);

@@ -90,16 +90,22 @@ static const char *why_untouchable(const struct planner *planner, uint64_t addre
 }
 
 /* Returns why not, or NULL. The branches to it are added later, for all new detours at once. */
-static const char *begin_detour(struct state *state, uint64_t address, struct map *fresh)
+static const char *begin_detour(struct state *state, const struct site *site, struct map *fresh)
 {
+    uint64_t address = site->address;
     const struct code_map *code = state->planner.code;
     if (map_pointer(fresh, address))
         return NULL;
-    if ((code_marks(code, address) & MARK_PINNED) || (planner_uses(&state->planner, address) & USE_PINNED))
+    if (((code_marks(code, address) & MARK_PINNED) && !site->direct_only) ||
+        (planner_uses(&state->planner, address) & USE_PINNED))
         return "there is no room for a jump, and it can be reached through a pointer";
     struct instruction before;
     bool runs_in = !(code_marks(code, address) & MARK_BREAK);
-    if (runs_in && (!code_decode_before(code, address, &before) || instruction_calls(&before)))
+    bool known = runs_in && code_decode_before(code, address, &before);
+    /* A call just before a function is the end of another, and does not return. */
+    if (known && instruction_calls(&before) && (code_marks(code, address) & MARK_CALLED))
+        runs_in = before.target == address;
+    if (runs_in && (!known || instruction_calls(&before)))
         return "there is no room for a jump, and a call returns to it";
     struct detour *detour = NEW(struct detour);
     detour->address = address;
@@ -138,7 +144,7 @@ static bool review_site(struct state *state, struct site *site, struct map *fres
     else if (site->moment > BEFORE || !may_detour)
         site->refusal = "there is no room for a jump";
     else
-        site->refusal = begin_detour(state, site->address, fresh);
+        site->refusal = begin_detour(state, site, fresh);
     return false;
 }
 

@@ -20,6 +20,7 @@ struct site {
     const uint64_t *loops; /* branches; each goes to the site's instruction, or to the landing mark before it */
     size_t loop_count;
     const char *refusal; /* set by the planner; a site that comes with one is left out */
+    bool direct_only;    /* other sites cover the indirect ways to it, so it has no window and may get a detour */
 };
 
 /* What is so in one process and not in the file. */

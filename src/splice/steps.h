@@ -20,6 +20,8 @@ void group_pieces(struct flow *flow);
 void mark_indirect_targets(struct flow *flow);
 /* cancel.c: protects the code in which a C library cancels threads. */
 void protect_cancellation(struct flow *flow);
+/* cancel.c: protects the code that a thread runs after it has unmapped its own stack. */
+void protect_stackless_code(struct flow *flow);
 
 /* targets.c: the address that entry `index` of a table of 32-bit offsets from `base` leads to. */
 bool read_table_entry(const struct flow *flow, uint64_t table, uint64_t base, uint64_t index, uint64_t *target);

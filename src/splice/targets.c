@@ -46,6 +46,28 @@ static uint64_t pointer_at(const struct flow *flow, uint64_t slot)
     return read_data(flow, slot, &pointer, sizeof pointer) ? pointer : 0;
 }
 
+/* A table of functions may hold this one too, but no address inside it. */
+static bool read_label_table(const struct flow *flow, const struct function *function, uint64_t table, bool *restarts)
+{
+    uint64_t entry = flow_entry(flow, function);
+    bool labels = false, has_entry = false;
+    for (uint64_t i = 0; table && i < LONGEST_TABLE && !(labels && !restarts); i++) {
+        uint64_t target = pointer_at(flow, table + i * sizeof target);
+        if (flow_function_at(flow, target) != function)
+            break;
+        labels |= target != function->start;
+        has_entry |= target == entry;
+    }
+    if (restarts)
+        *restarts |= labels && has_entry;
+    return labels;
+}
+
+bool flow_is_label_table(const struct flow *flow, const struct function *function, uint64_t table)
+{
+    return read_label_table(flow, function, table, NULL);
+}
+
 /* The kernel aborts a restartable sequence only while the pc is inside it. Its descriptor is known by pointing to an
  * abort handler, which has a signature before it. */
 static void protect_if_sequence(struct flow *flow, uint64_t slot, uint64_t pointer)
@@ -99,9 +121,15 @@ void mark_named_addresses(struct flow *flow, const u64_vec *pointers)
     vec_each (pointer, pointers)
         if (starts_instruction(flow, *pointer))
             code_mark(&flow->code, *pointer, MARK_NAMED | MARK_PINNED);
-    vec_each (symbol, elf_symbols(flow->file))
+    vec_each (symbol, elf_symbols(flow->file)) {
         if (symbol->exported && starts_instruction(flow, symbol->address))
             code_mark(&flow->code, symbol->address, MARK_NAMED | MARK_PINNED);
+        /* A table may well start with bytes that look like padding. */
+        if (symbol->kind == SYMBOL_OBJECT && !vec_find_range(&flow->pieces, symbol->address))
+            code_mark_span(&flow->code,
+                           (struct span){symbol->address, symbol->address + MIN(symbol->size, LONGEST_SEQUENCE)},
+                           MARK_FORBIDDEN);
+    }
     code_mark(&flow->code, elf_facts(flow->file)->entry, MARK_NAMED | MARK_PINNED);
     vec_each (reference, &flow->references) {
         if (reference->kind == REFERENCE_MEMORY) /* code that is read as data */
@@ -118,7 +146,9 @@ struct survey {
     struct function *function;
     u64_vec taken, labels;
     struct map tables;
+    uint64_t entry;
     bool jumps, switches;
+    bool differences; /* one of the tables holds differences of labels */
 };
 
 static bool is_inside(const struct survey *survey, uint64_t address)
@@ -136,8 +166,11 @@ static void read_table(struct survey *survey, uint64_t table, uint64_t base)
         bool inside = starts_instruction(flow, target) && is_inside(survey, target);
         if (!inside && !(own_table && base == table && span_holds(flow->code.span, target)))
             return;
-        if (inside)
+        if (inside) {
             map_set_number(&survey->tables, table, 1);
+            survey->differences |= base != table && target != base;
+            survey->function->restarts |= target == survey->entry && table != target;
+        }
         if (starts_instruction(flow, target))
             code_mark(&flow->code, target, MARK_PINNED);
     }
@@ -175,31 +208,46 @@ static void notice_jump(struct survey *survey, struct jump_origin origin)
     survey->switches |= origin.shape == JUMP_TABLE;
     if (origin.shape == JUMP_TABLE && origin.table)
         vec_push(&survey->taken, origin.table);
+    else
+        read_label_table(survey->flow, survey->function, origin.table, &survey->function->restarts);
+}
+
+/* Offsets from a label need not be in a table of the file: an interpreter keeps them in its bytecode. */
+static bool may_add_to_label(const struct survey *survey)
+{
+    vec_each (label, &survey->labels)
+        if (*label != survey->function->start && !map_number(&survey->tables, *label))
+            return true;
+    return false;
 }
 
 static void check_jump(struct survey *survey, struct jump_origin origin)
 {
-    bool resolved = origin.table ? map_number(&survey->tables, origin.table) : survey->tables.count;
+    bool resolved = origin.table               ? map_number(&survey->tables, origin.table)
+                    : may_add_to_label(survey) ? survey->differences
+                                               : survey->tables.count;
     survey->function->opaque |= origin.shape == JUMP_COMPUTED || (origin.shape == JUMP_TABLE && !resolved);
 }
 
 static void resolve_jumps(struct survey *survey)
 {
-    survey->jumps = survey->switches = false;
+    survey->jumps = survey->switches = survey->differences = false;
     survey->taken.count = survey->labels.count = 0;
     map_deinit(&survey->tables);
     each_jump(survey, notice_jump);
     if (!survey->jumps)
         return;
+    survey->entry = flow_entry(survey->flow, survey->function);
     for (const struct piece *piece = flow_first_piece(survey->flow, survey->function); piece;
          piece = flow_next_piece(survey->flow, piece))
         list_taken_addresses(survey, piece);
     vec_each (table, &survey->taken) {
         read_table(survey, *table, *table);
-        for (size_t i = 0; survey->switches && i < survey->labels.count; i++)
+        for (size_t i = 0; i < survey->labels.count; i++)
             read_table(survey, *table, survey->labels.items[i]); /* differences of labels */
     }
     each_jump(survey, check_jump);
+    survey->function->has_tables = survey->tables.count;
 }
 
 static void pin_landing_pads(struct survey *survey, const struct piece *piece)
@@ -269,6 +317,21 @@ static void settle_padding(struct flow *flow, const struct piece *piece, bool li
         code_mark(code, at, MARK_BREAK);
 }
 
+/* Code that nothing is known to reach, in a function that jumps to its labels, shows that some were not found. */
+static bool has_unexplained_code(const struct survey *survey, const struct piece *piece)
+{
+    bool dead = false;
+    for (uint64_t at = piece->start + 1; at < piece->end; at++) {
+        uint8_t marks = code_marks(&survey->flow->code, at);
+        if (!(marks & MARK_START))
+            continue;
+        dead = (dead || (marks & MARK_BREAK)) && !(marks & (MARK_TARGET | MARK_PINNED | MARK_NAMED));
+        if (dead && !(marks & MARK_PADDING))
+            return true;
+    }
+    return false;
+}
+
 static void settle_function(struct survey *survey)
 {
     struct flow *flow = survey->flow;
@@ -276,6 +339,8 @@ static void settle_function(struct survey *survey)
     resolve_jumps(survey);
     for (const struct piece *piece = first; piece; piece = flow_next_piece(flow, piece))
         pin_landing_pads(survey, piece);
+    for (const struct piece *piece = first; piece && may_add_to_label(survey); piece = flow_next_piece(flow, piece))
+        survey->function->opaque |= has_unexplained_code(survey, piece);
     for (const struct piece *piece = first; piece; piece = flow_next_piece(flow, piece))
         settle_padding(flow, piece, settle_piece(survey, piece));
     for (const struct piece *piece = first; piece; piece = flow_next_piece(flow, piece))

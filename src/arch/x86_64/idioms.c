@@ -122,7 +122,8 @@ static struct jump_origin origin_of_definition(const instruction_vec *code, cons
     case ZYDIS_MNEMONIC_LEA:
         if (from->mem.base == ZYDIS_REGISTER_RIP)
             return (struct jump_origin){JUMP_POINTER, 0};
-        if (from->mem.scale == 1 && !from->mem.disp.value)
+        if (from->mem.index == ZYDIS_REGISTER_NONE ? from->mem.disp.value
+                                                   : from->mem.scale == 1 && !from->mem.disp.value)
             return origin_of_sum(code, definition->at, from->mem.base, from->mem.index);
         return (struct jump_origin){JUMP_COMPUTED, 0};
     case ZYDIS_MNEMONIC_SUB:
