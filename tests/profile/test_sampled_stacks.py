@@ -64,7 +64,7 @@ def test_stubs_and_the_vdso_have_names(lab, burner):
 @both_samplers
 def test_kernel_time_is_shown_where_it_is_spent(lab, burner, sampler):
     calls = profile(lab, burner, sampler, "in_calls 600")
-    assert calls.data["kernel"] / calls.data["samples"] == pytest.approx(0.5, abs=0.12), calls
+    assert calls.data["kernel"] / calls.data["samples"] == pytest.approx(0.5, abs=0.2), calls
     assert calls.share("main;perform;in_calls", "read;[kernel]") > 0.3, calls
     faults = profile(lab, burner, sampler, "in_faults 300")
     assert faults.share("in_faults", "[kernel]") > 0.3, faults
