@@ -23,7 +23,8 @@ static void add_row(struct probe_file *file, row_vec *rows, struct listed_probe 
 static void add_row_site(struct probe_file *file, row_vec *rows, struct site site)
 {
     vec_push(&file->sites, site);
-    vec_last(rows)->probe.sites++;
+    if (rows->count)
+        vec_last(rows)->probe.sites++;
 }
 
 /* Entries and exits are planned together even if only one kind is shown, since they compete for bytes. */

@@ -36,4 +36,4 @@ struct listing {
 void list_probes(const struct listing *listing, struct elf_file *elf, const span_vec *foreign);
 
 /* The error for a pattern that matched nothing in these files. */
-struct error *listing_no_match(const struct pattern *pattern, struct elf_file *const *files, size_t count);
+struct error *listing_no_match(const struct pattern *pattern, struct elf_file *const *elves, size_t count);

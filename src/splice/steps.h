@@ -4,7 +4,7 @@
 #include "splice/flow.h"
 
 /* sweep.c: decodes a piece, and notes its instructions, edges and references. */
-void sweep_piece(struct flow *flow, struct piece *piece, instruction_vec *scratch);
+void sweep_piece(struct flow *flow, struct piece *piece, instruction_vec *run);
 /* sweep.c: marks the padding in code that no piece covers, and protects all else there and all that it leads to. */
 void sweep_gap(struct flow *flow, struct span gap);
 

@@ -204,7 +204,7 @@ static void choose_sites(uint64_t *seed, uint64_t rarity)
 
 static uint64_t expected_hits(const struct site *site, const u64_vec *taken)
 {
-    struct instruction instruction;
+    struct instruction instruction = {0};
     assert_true(code_decode(&subject.flow->code, site->address, UINT64_MAX, &instruction));
     uint64_t hits = 0;
     for (size_t i = 0; i < taken->count; i++) {
