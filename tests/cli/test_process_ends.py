@@ -115,10 +115,11 @@ def test_two_thousand_threads(lab):
 def test_a_hundred_thousand_short_threads(lab):
     trial = obedient(lab)
     sonde = trial.count("-F", "tick")
-    trial.ask("threads 20000")
-    early = peak_megabytes(sonde), peak_megabytes(trial)
     for _ in range(4):
-        trial.ask("threads 20000")
+        trial.ask("threads 5000")
+    early = peak_megabytes(sonde), peak_megabytes(trial)
+    for _ in range(16):
+        trial.ask("threads 5000")
     assert peak_megabytes(sonde) < early[0] + 24 and peak_megabytes(trial) < early[1] + 24
     assert counts(sonde.interrupt()) == {"tick": 200000}
     trial.conclude()

@@ -137,11 +137,21 @@ WORD(executed_by_thread)
 
 /* Threads */
 
+/* A few at a time, so that a busy machine does not make it wait for each. */
 WORD(short_threads)
 {
+    pthread_t threads[25];
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 64 << 10);
     long sum = 0;
-    for (long i = 0; i < number; i++)
-        sum += in_thread(work_in_thread, (void *)2);
+    while (number > 0) {
+        int count = 0;
+        for (; count < 25 && number > 0; count++, number--)
+            pthread_create(&threads[count], &small, work_in_thread, (void *)2);
+        for (void *result; count--; sum += (long)result)
+            pthread_join(threads[count], &result);
+    }
     return sum;
 }
 

@@ -144,6 +144,7 @@ def main() -> int:
     names = options.only or list(SUBJECTS)
     print(f"seed {options.seed}", flush=True)
     os.umask(0o022)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no server is left running
     with (tempfile.TemporaryDirectory(prefix="sonde-soak-", dir="/tmp") as store,
           ProcessPoolExecutor(options.jobs) as pool):
         os.chmod(store, 0o755)
