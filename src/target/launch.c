@@ -15,20 +15,23 @@ static bool is_runnable(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-static struct error *find_command(const char *name, char **path)
+static char *find_command(const char *name)
 {
-    if (strchr(name, '/')) {
-        *path = duplicate(name);
-        return NULL;
-    }
+    if (strchr(name, '/'))
+        return duplicate(name);
     AUTO_FREE char *folders = duplicate(getenv("PATH") ? getenv("PATH") : "/usr/local/bin:/usr/bin:/bin");
     char *rest = folders;
     for (const char *folder; (folder = strsep(&rest, ":"));) {
-        *path = format_string("%s/%s", folder[0] ? folder : ".", name);
-        if (is_runnable(*path))
-            return NULL;
-        free(TAKE(*path));
+        char *path = format_string("%s/%s", folder[0] ? folder : ".", name);
+        if (is_runnable(path))
+            return path;
+        free(path);
     }
+    return NULL;
+}
+
+static struct error *no_such_command(const char *name)
+{
     struct error *error = error_new("cannot run %s: there is no such command on PATH", name);
     if (is_runnable(name))
         error_remedy(error, "for the file in this folder, write ./%s", name);
@@ -51,8 +54,9 @@ static _Noreturn void run_child(const struct launch *launch, int channel, pid_t 
 
 struct error *launch_prepare(struct launch *launch, char *const *argv)
 {
-    *launch = (struct launch){.channel = -1};
-    TRY(find_command(argv[0], &launch->path));
+    *launch = (struct launch){.path = find_command(argv[0]), .channel = -1};
+    if (!launch->path)
+        return no_such_command(argv[0]);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_system(errno, "cannot run %s", launch->path);
