@@ -124,6 +124,14 @@ static void enter_stream(const struct visit *visit, uint64_t address)
     }
 }
 
+/* fflush(NULL) empties every FILE. Standard error is left alone: its holder may be waiting for standard output. */
+static void enter_every_stream(const struct visit *visit)
+{
+    each_stream (stream)
+        if (stream->descriptor == 1 && stream->layout != LAYOUT_FILEBUF)
+            enter_stream(visit, LOAD(stream->address));
+}
+
 static void unlock_stream(const struct visit *visit, struct stream *stream)
 {
     if (!stream || !holds(visit, stream) || !stream->locks)
@@ -280,6 +288,8 @@ void watch_output(const struct hit *hit)
         enter_transfer(&visit, operands[1], operands[2], operands[3]);
     else if (visit.role == OUTPUT_UNLOCK)
         unlock_stream(&visit, find_stream(operands[1]));
+    else if (visit.role == OUTPUT_FILE && !operands[1] && !pointers)
+        enter_every_stream(&visit);
     else
         enter_stream(&visit, follow_pointers(operands[1], pointers));
 }

@@ -59,6 +59,9 @@ bool view_file(uint64_t address, struct stream_view *view)
     bool glibc = (flags & GLIBC_FLAG_MASK) == GLIBC_FILE_FLAGS;
     if (!glibc && (flags > MUSL_FLAGS || words[MUSL_ZERO] || !words[MUSL_WRITE]))
         return false;
+    /* dprintf() makes one with no lock on its stack, and always writes it out before it returns. */
+    if (glibc && !words[GLIBC_LOCK])
+        return false;
     view->address = address;
     view->layout = glibc ? LAYOUT_GLIBC : LAYOUT_MUSL;
     view->descriptor = words[glibc ? GLIBC_DESCRIPTOR : MUSL_DESCRIPTOR];

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -86,8 +87,11 @@ CALLED void count(long thread, int line)
 
 static void *counter(void *thread)
 {
-    for (int line = 0; line < 500; line++)
+    for (int line = 0; line < 500; line++) {
         count((long)thread, line);
+        if (!thread)
+            fflush(NULL);
+    }
     return NULL;
 }
 
@@ -113,6 +117,27 @@ static void after_cancellation(void)
     pthread_create(&thread, NULL, doomed, NULL);
     pthread_join(thread, NULL);
     by_stderr();
+}
+
+static void *on_borrowed_stack(void *unused)
+{
+    dprintf(1, "%c%d\n", 'x', seven);
+    return unused;
+}
+
+/* The FILE that dprintf() made on that stack goes with it. */
+static void after_unmapping(void)
+{
+    const size_t size = 1 << 20;
+    void *stack = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, size);
+    pthread_create(&thread, &attributes, on_borrowed_stack, NULL);
+    pthread_join(thread, NULL);
+    munmap(stack, size);
+    by_inline_putc();
 }
 
 static void in_child(void)
@@ -170,6 +195,8 @@ int main(int count, char **arguments)
         in_threads();
     else if (!strcmp(mode, "cancel"))
         after_cancellation();
+    else if (!strcmp(mode, "unmap"))
+        after_unmapping();
     else if (!strcmp(mode, "fork"))
         in_child();
     else if (!strcmp(mode, "part"))
