@@ -84,9 +84,13 @@ static void place_parameters(const struct signature *signature, struct value_wor
     bool doubtful = false;
     for (size_t i = 0; i < signature->parameter_count; i++)
         doubtful |= contradicts(&signature->parameters[i], &places[i]);
-    for (size_t i = 0; i < signature->parameter_count; i++)
-        if (doubtful || !places[i].count)
-            places[i] = doubtful ? (struct value_words){0} : stated_place(&signature->parameters[i]);
+    for (size_t i = 0; i < signature->parameter_count; i++) {
+        const struct parameter *parameter = &signature->parameters[i];
+        if (doubtful || (signature->may_skip_unused && parameter->place.kind == PLACE_OPTIMISED_OUT))
+            places[i] = (struct value_words){0};
+        else if (!places[i].count)
+            places[i] = stated_place(parameter);
+    }
 }
 
 static void capture(struct value_format *format, const struct value_words *place, struct operands *operands)

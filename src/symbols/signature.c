@@ -152,14 +152,20 @@ static bool follows_abi(struct elf_file *file, struct dwarf_function *function, 
     return true;
 }
 
-/* clang does that to a local function, and leaves no mark. It describes calls only in code that it has optimised. */
+/* It describes calls only in code that it has optimised. */
+static bool is_optimised_by_clang(struct dwarf_function *function)
+{
+    return strstr(die_string(&function->unit->body, DW_AT_producer) ?: "", "clang") &&
+           (function->unit->version < 4 || die_flag(&function->die, DW_AT_call_all_calls) ||
+            die_flag(&function->die, DW_AT_GNU_all_call_sites));
+}
+
+/* clang does that to a local function, and leaves no mark. */
 static bool may_drop_result(struct elf_file *file, struct dwarf_function *function)
 {
     bool visible = false;
     is_altered_clone(file, function->entry, &visible);
-    return !visible && strstr(die_string(&function->unit->body, DW_AT_producer) ?: "", "clang") &&
-           (function->unit->version < 4 || die_flag(&function->die, DW_AT_call_all_calls) ||
-            die_flag(&function->die, DW_AT_GNU_all_call_sites));
+    return !visible && is_optimised_by_clang(function);
 }
 
 /* With -g1, every function looks as if it took and returned nothing. */
@@ -192,6 +198,7 @@ static struct signature *read_signature(struct elf_file *file, struct dwarf_func
     read_parameters(file, function, covers(&declared, &concrete) ? &declared : &concrete, &concrete, signature);
     signature->follows_abi = follows_abi(file, function, signature);
     signature->may_drop_result = may_drop_result(file, function);
+    signature->may_skip_unused = is_optimised_by_clang(function);
     return says_nothing(function, signature) ? NULL : signature;
 }
 

@@ -95,6 +95,7 @@ struct signature {
      * hold, and where the result goes is unknown. */
     bool follows_abi;
     bool may_drop_result; /* even so, the compiler may have left the result out if no caller needs it */
+    bool may_skip_unused; /* and callers may pass anything for a parameter that is optimised out */
 };
 
 /* That of the function whose entry is `address`. NULL if DWARF does not describe its parameters. */
