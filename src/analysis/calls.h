@@ -25,11 +25,11 @@ struct tree_row {
     enum row_kind kind;
     const struct event_thread *thread;
     size_t depth;
-    uint64_t time_ns; /* a call's start, also when it closes */
+    uint64_t time_ns; /* for ROW_LEAF, the call's start */
     uint32_t function;
     bool inlined;
     enum ending ending;
-    uint64_t duration_ns;
+    uint64_t duration_ns; /* without the time spent waiting for sonde */
     const char *caller;
     struct call_values arguments, result;
     uint64_t number;

@@ -30,7 +30,7 @@ static ALWAYS_INLINE void pop_frame(struct calls *calls, struct call_thread *thr
     struct frame *frame = top_of(stack);
     uint64_t duration_ns = time_ns - MIN(frame->start_ns + (stack->stalled_ns - frame->stalled_ns), time_ns);
     if (calls->options.take_row && thread)
-        tree_leave(calls, thread, ending, frame->start_ns + duration_ns, detail);
+        tree_leave(calls, thread, ending, time_ns, duration_ns, detail);
     if (calls->options.lines)
         lines_leave(calls, stack, ending, time_ns);
     stack->frames.count--;
@@ -256,6 +256,7 @@ void begin_inlined_frame(struct calls *calls, struct call_thread *thread, const 
         return;
     push_frame(calls, thread, event, sp, true);
     top_of(thread->current)->hook = event->detail->number;
+    top_of(thread->current)->inline_depth = event->detail->inline_depth;
 }
 
 void end_top_frame(struct calls *calls, struct call_thread *thread, enum ending ending, uint64_t time_ns)
@@ -319,6 +320,7 @@ static __attribute__((noinline)) void take_rare_event(struct calls *calls, struc
         break;
     case EVENT_HOOK_ENTER:
     case EVENT_HOOK_EXIT:
+    case EVENT_HOOK_RESUME:
         stack_at(calls, thread, event->sp);
         end_dead_frames(calls, thread, event->sp - 1);
         take_hook(calls, thread, event);

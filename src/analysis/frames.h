@@ -14,10 +14,11 @@ struct frame {
     bool tail;            /* it has jumped, and returns when the frame above it, or a helper, does */
     bool restarting;      /* it has jumped to its own entry */
     bool inlined;
-    bool hooked;        /* its own -finstrument-functions hook has been seen */
-    bool outermost;     /* no frame below it is of the same function */
-    bool hidden;        /* it is deeper than the limit */
-    bool adopted;       /* it was under way when its first line was seen, so `sp` is only the highest seen since */
+    bool hooked;    /* its own -finstrument-functions hook has been seen */
+    bool outermost; /* no frame below it is of the same function */
+    bool hidden;    /* it is deeper than the limit */
+    bool adopted;   /* it was under way when its first line was seen, so `sp` is only the highest seen since */
+    uint8_t inline_depth;
     uint32_t hook;      /* if it is inlined: which call of the hook began it */
     uint32_t values_at; /* its arguments for the tree, or its lines under way, in the stack's `values` */
     const char *caller;
@@ -85,7 +86,7 @@ void end_frames(struct calls *calls, struct call_thread *thread, struct call_sta
 void begin_inlined_frame(struct calls *calls, struct call_thread *thread, const struct event *event, uint64_t sp);
 void end_top_frame(struct calls *calls, struct call_thread *thread, enum ending ending, uint64_t time_ns);
 
-/* inlined.c: for EVENT_HOOK_ENTER and EVENT_HOOK_EXIT, once the frames below their stack pointer have ended. */
+/* inlined.c: for the events of hooks, once the frames below their stack pointer have ended. */
 void take_hook(struct calls *calls, struct call_thread *thread, const struct event *event);
 
 /* stacks.c */
@@ -124,7 +125,7 @@ void lines_leave(struct calls *calls, struct call_stack *stack, enum ending endi
 void tree_enter(struct calls *calls, struct call_thread *thread, const struct event *event);
 /* Before the top frame of the current stack is removed. `detail` has its result, or is NULL. */
 void tree_leave(struct calls *calls, struct call_thread *thread, enum ending ending, uint64_t time_ns,
-                const struct event_detail *detail);
+                uint64_t duration_ns, const struct event_detail *detail);
 void tree_stray(struct calls *calls, struct call_thread *thread, const struct event *event);
 void tree_message(struct calls *calls, struct call_thread *thread, const struct event *event);
 void tree_lost(struct calls *calls, struct call_thread *thread, const struct event *event);

@@ -35,6 +35,14 @@ static void unwind_to(struct calls *calls, struct call_thread *thread, size_t co
         end_top_frame(calls, thread, ENDED_BY_UNWINDING, thread->last_ns);
 }
 
+/* What is inlined more deeply than the place where the container goes on has been left. */
+static void resume(struct calls *calls, struct call_thread *thread, uint64_t sp, unsigned inline_depth)
+{
+    for (const struct frame *top;
+         (top = top_of(thread->current)) && top->inlined && top->sp == sp && top->inline_depth > inline_depth;)
+        end_top_frame(calls, thread, ENDED_BY_UNWINDING, thread->last_ns);
+}
+
 /* gcc may inline the start of a function, and call a clone for the rest. Then both end when the clone returns. */
 static void end_with_part(const struct call_stack *stack, struct frame *part, const struct event *event)
 {
@@ -52,7 +60,9 @@ void take_hook(struct calls *calls, struct call_thread *thread, const struct eve
     uint64_t sp = container ? container->sp : event->sp;
     bool own = container && detail->names_container, exits = event->kind == EVENT_HOOK_EXIT;
     size_t open = exits || detail->may_be_exit ? find_inlined(stack, sp, event->function, 0) : 0;
-    if (open) {
+    if (event->kind == EVENT_HOOK_RESUME) {
+        resume(calls, thread, sp, detail->inline_depth);
+    } else if (open) {
         unwind_to(calls, thread, open);
         end_top_frame(calls, thread, ENDED_BY_RETURN, event->time_ns);
     } else if (exits) {

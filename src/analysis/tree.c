@@ -104,9 +104,12 @@ void tree_enter(struct calls *calls, struct call_thread *thread, const struct ev
 {
     (void)calls;
     struct call_stack *stack = thread->current;
-    top_of(stack)->values_at = stack->values.count;
+    struct frame *frame = top_of(stack);
+    frame->values_at = stack->values.count;
     if (event->detail) {
-        top_of(stack)->caller = event->detail->caller;
+        /* After a tail jump, the return address is that of the call of the function that jumped. */
+        bool jumped_to = stack->frames.count > 1 && frame[-1].tail && frame[-1].sp == frame->sp;
+        frame->caller = jumped_to ? NULL : event->detail->caller;
         vec_append(&stack->values, event->detail->values, event->detail->value_count);
     }
 }
@@ -117,18 +120,19 @@ static struct call_values result_in(const struct event_detail *detail)
 }
 
 void tree_leave(struct calls *calls, struct call_thread *thread, enum ending ending, uint64_t time_ns,
-                const struct event_detail *detail)
+                uint64_t duration_ns, const struct event_detail *detail)
 {
     struct call_stack *stack = thread->current;
     size_t index = stack->frames.count - 1;
     const struct frame *frame = top_of(stack);
     bool opened = stack->shown > index;
-    if (!frame->hidden && (opened || time_ns - frame->start_ns >= calls->options.min_time_ns)) {
+    if (!frame->hidden && (opened || duration_ns >= calls->options.min_time_ns)) {
         show_around(calls, thread, index, UINT64_MAX);
         tree_end_message(calls, thread);
         struct tree_row row = row_of(stack, index, base_depth(thread), opened ? ROW_CLOSE : ROW_LEAF);
         row.ending = ending;
-        row.duration_ns = time_ns - frame->start_ns;
+        row.time_ns = opened ? time_ns : row.time_ns;
+        row.duration_ns = duration_ns;
         row.result = result_in(detail);
         give(calls, thread, stack, &row);
     }

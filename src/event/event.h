@@ -32,6 +32,7 @@ enum event_kind {
      * the container's at its entry, if the unwind table tells, and `number` tells the calls of the hooks apart. */
     EVENT_HOOK_ENTER,
     EVENT_HOOK_EXIT,
+    EVENT_HOOK_RESUME, /* the container goes on after an exception or longjmp, and there is no function */
 
     /* The stack pointer goes from `sp` to `number`. */
     EVENT_UNWIND,
@@ -57,6 +58,7 @@ struct event {
 struct event_detail {
     uint64_t number;
     uint32_t container;
+    uint8_t inline_depth;   /* of the hook's place in the container, as DWARF has it; 0 if that is not known */
     bool names_container;   /* the hook is about the container, or the function of which that is a clone */
     bool may_be_exit;       /* the two hooks are one function, so only the order tells entries from exits */
     const char *caller;     /* "file:line" of the call that made an entry or a message, if asked for and known */

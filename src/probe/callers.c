@@ -54,7 +54,7 @@ const char *writer_line(struct probe_set *set, const module_vec *modules, uint64
 {
     uint64_t address;
     struct probe_file *file = calling_file(set, modules, return_address, &address);
-    if (!file)
+    if (!file || (file->holds_libc && !file->program))
         return NULL;
     if (!map_number(&file->departures, address)) {
         AUTO_VEC u64_vec places = {0};

@@ -257,6 +257,16 @@ void follow_tails(struct probe_set *set, const module_vec *modules)
     pass_on_string_results(set);
 }
 
+/* A function that only returns may have no room for a probe, and needs none: the jump to it is the return. */
+static bool leads_to_bare_return(const struct tail *tail)
+{
+    const struct callee *callee = tail->callees.items;
+    struct instruction first;
+    return !tail->blind && tail->callees.count == 1 &&
+           code_decode(&callee->file->flow->code, callee->function->start, UINT64_MAX, &first) &&
+           first.kind == INSTRUCTION_RETURN;
+}
+
 void settle_tails(struct probe_set *set)
 {
     vec_each (tail, &set->tails) {
@@ -265,6 +275,8 @@ void settle_tails(struct probe_set *set)
             const struct function_state *state = state_of(callee->file, callee->function);
             seen &= state->has_exit_sites && !state->exit_refused && !callee->function->flaw;
         }
-        set->meanings.items[tail->site].kind = seen ? EVENT_TAIL_JUMP : EVENT_JUMP_AWAY;
+        set->meanings.items[tail->site].kind = seen                         ? EVENT_TAIL_JUMP
+                                               : leads_to_bare_return(tail) ? EVENT_RETURN
+                                                                            : EVENT_JUMP_AWAY;
     }
 }

@@ -6,6 +6,7 @@
 #include "arch/convention.h"
 #include "base/text.h"
 #include "probe/provider.h"
+#include "symbols/inlines.h"
 #include "symbols/unwind.h"
 
 enum hook {
@@ -14,6 +15,7 @@ enum hook {
     HOOK_EXIT,
     HOOK_EITHER,
     HOOK_UNKNOWN, /* a call through a register, which may hold a hook */
+    HOOK_RESUME,  /* no hook, but a place where a function goes on after inlined ones were left without theirs */
 };
 
 /* The words of a record. */
@@ -125,22 +127,37 @@ static uint64_t hook_called(struct probe_set *set, const struct site_record *rec
     return file ? hook_at(file, target) : HOOK_NONE;
 }
 
+/* Only where it is of use, since it takes the file's DWARF. */
+static uint8_t inline_depth(struct probe_file *file, uint32_t number)
+{
+    if (!file->resumes)
+        return 0;
+    if (!map_number(&file->inline_depths, number)) {
+        AUTO_VEC inlined_call_vec calls = {0};
+        uint64_t address = map_number(&file->hook_places, number);
+        elf_inlined_calls(file->elf, vec_find_range(&file->flow->pieces, address)->start, address, &calls);
+        map_set_number(&file->inline_depths, number, calls.count + 1);
+    }
+    return map_number(&file->inline_depths, number) - 1;
+}
+
 static bool refine_hook(struct probe_set *set, const struct site_record *record, struct event *event,
                         struct event_detail *detail)
 {
     const struct site_origin *origin = &set->origins.items[record->site];
     uint64_t hook = hook_called(set, record);
-    const struct hooked_function *hooked = hook ? find_hooked(set, origin->file, record) : NULL;
-    if (!hooked || hooked->id == NO_FUNCTION)
+    const struct hooked_function *hooked = hook && hook != HOOK_RESUME ? find_hooked(set, origin->file, record) : NULL;
+    if (hook != HOOK_RESUME && (!hooked || hooked->id == NO_FUNCTION))
         return false;
-    event->kind = hook == HOOK_EXIT ? EVENT_HOOK_EXIT : EVENT_HOOK_ENTER;
-    event->function = hooked->id;
+    event->kind = !hooked ? EVENT_HOOK_RESUME : hook == HOOK_EXIT ? EVENT_HOOK_EXIT : EVENT_HOOK_ENTER;
+    event->function = hooked ? hooked->id : NO_FUNCTION;
     if (record->words[WORD_CFA_BASE])
         event->sp = arch_entry_sp(record->words[WORD_CFA_BASE] + record->words[WORD_CFA_OFFSET]);
     detail->number = record->site;
     detail->container = state_of(origin->file, origin->function)->id;
     detail->names_container =
-        hooked->address == origin->function->start || is_made_from(origin->function, hooked->name);
+        hooked && (hooked->address == origin->function->start || is_made_from(origin->function, hooked->name));
+    detail->inline_depth = inline_depth(origin->file, record->site);
     detail->may_be_exit = hook == HOOK_EITHER;
     return true;
 }
@@ -192,13 +209,16 @@ static void add_hook_site(struct probe_set *set, struct probe_file *file, uint64
         [WORD_CFA_BASE] = {rule.known ? OPERAND_REGISTER : OPERAND_CONSTANT, rule.known ? rule.reg : 0},
         [WORD_CFA_OFFSET] = {OPERAND_CONSTANT, rule.offset},
         [WORD_TARGET] = {OPERAND_SOURCE, 0}};
-    struct site site = {.address = address, .moment = call.kind == INSTRUCTION_BRANCH ? WHEN_TAKEN : BEFORE};
+    struct site site = {.address = address,
+                        .moment = call.kind == INSTRUCTION_BRANCH && hook != HOOK_RESUME ? WHEN_TAKEN : BEFORE};
     add_look_site(set, file, function, site);
     site.call = (struct handler_call){.handler = HANDLER_VALUES,
                                       .operand_count = hook == HOOK_UNKNOWN ? HOOK_WORDS : WORD_TARGET,
                                       .operands = operands};
-    add_site(set, site, (struct site_meaning){.function = NO_FUNCTION, .kind = EVENT_HOOK_ENTER},
-             (struct site_origin){file, function, refine_hook, hook_refused});
+    uint32_t number =
+        add_site(set, site, (struct site_meaning){.function = NO_FUNCTION, .kind = EVENT_HOOK_ENTER},
+                 (struct site_origin){file, function, refine_hook, hook == HOOK_RESUME ? NULL : hook_refused});
+    map_set_number(&file->hook_places, number, address);
 }
 
 /* For a function that keeps the address of a hook in a register, or on its stack. */
@@ -231,6 +251,19 @@ static void add_sites_by_reference(struct probe_set *set, struct probe_file *fil
     }
 }
 
+/* Where an exception is caught, and where setjmp() returns. */
+static void add_resume_site(struct probe_set *set, struct probe_file *file, uint64_t from, const char *callee)
+{
+    struct instruction call;
+    bool catches = equal(callee, "__cxa_begin_catch");
+    callee += strspn(callee, "_");
+    if ((catches || equal(callee, "setjmp") || equal(callee, "sigsetjmp")) &&
+        code_decode(&file->flow->code, from, UINT64_MAX, &call) && call.kind == INSTRUCTION_CALL) {
+        add_hook_site(set, file, catches ? from : instruction_end(&call), HOOK_RESUME);
+        file->resumes = true;
+    }
+}
+
 static bool calls_hooks(struct probe_file *file)
 {
     vec_each (relocation, elf_relocations(file->elf))
@@ -248,12 +281,26 @@ void add_hook_sites(struct probe_set *set, struct probe_file *file)
     if (!patterns_cover(set, file) || !calls_hooks(file) || !file_analyse(file))
         return;
     const struct code_map *code = &file->flow->code;
+    size_t sites = file->sites.count;
+    CLEANUP(map_deinit) struct map instrumented = {0};
     vec_each (edge, &code->edges) {
         uint64_t from = code->span.start + edge->from, to = code->span.start + edge->to;
         const struct function *callee = flow_function_at(file->flow, to);
         enum hook hook = callee && callee == flow_function_at(file->flow, from) ? HOOK_NONE : hook_at(file, to);
-        if (hook)
+        if (hook) {
             add_hook_site(set, file, from, hook);
+            map_set_number(&instrumented, (uintptr_t)flow_function_at(file->flow, from), 1);
+        }
+    }
+    vec_each (edge, &code->edges) {
+        uint64_t from = code->span.start + edge->from;
+        const char *callee = name_at(file, code->span.start + edge->to);
+        if (callee && map_number(&instrumented, (uintptr_t)flow_function_at(file->flow, from)))
+            add_resume_site(set, file, from, callee);
     }
     add_sites_by_reference(set, file);
+    if (file->program && file->sites.count == sites)
+        note("%s has the hooks of -finstrument-functions but no call of them, so its inlined functions are not seen. "
+             "If the compiler inlined the hooks, put them in a file of their own",
+             file->name);
 }

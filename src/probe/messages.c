@@ -202,13 +202,13 @@ static void add_musl_writer(struct probe_set *set, struct probe_file *file)
 
 void add_message_sites(struct probe_set *set, struct probe_file *file)
 {
-    bool in_libc = holds_libc(file);
+    file->holds_libc = holds_libc(file);
     vec_each (symbol, elf_symbols(file->elf)) {
-        const struct writers *kind = writers_of(symbol, in_libc);
+        const struct writers *kind = writers_of(symbol, file->holds_libc);
         if (kind)
             add_writer(set, file, symbol->address, kind);
     }
-    if (in_libc)
+    if (file->holds_libc)
         add_musl_writer(set, file);
     /* The inline forms of putc_unlocked() call this when the buffer is full. */
     if (import_named(file, "__overflow") || (file->program && elf_find_symbol(file->elf, "__overflow")))

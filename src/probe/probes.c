@@ -41,6 +41,8 @@ void file_deinit(struct probe_file *file)
     map_deinit(&file->caller_lines);
     map_deinit(&file->departures);
     map_deinit(&file->hooked);
+    map_deinit(&file->hook_places);
+    map_deinit(&file->inline_depths);
     vec_free(&file->ways_in);
     vec_free(&file->sites);
     plan_deinit(&file->plan);

@@ -78,13 +78,17 @@ struct probe_file {
     struct function_state *functions; /* beside those of the flow */
     VEC(struct alias) aliases;        /* by start */
 
-    VEC(struct export) exports;      /* functions, by the hash of their names, once needed */
-    struct map caller_lines;         /* by address */
-    struct map departures;           /* by the address of a call: where it led out of the program's own code */
+    VEC(struct export) exports; /* functions, by the hash of their names, once needed */
+    struct map caller_lines;    /* by address */
+    struct map departures;      /* by the address of a call: where it led out of the program's own code */
+    bool holds_libc;
     struct stream_way inline_output; /* to stdout, if the file's code may write to its buffer with no call */
 
     VEC(struct way_in) ways_in; /* by start, once needed */
     struct map hooked;          /* struct hooked_function, by address */
+    struct map hook_places;     /* the addresses of the hooks' sites, by their numbers */
+    struct map inline_depths;   /* plus one, likewise, once needed */
+    bool resumes;               /* some function with hooks catches exceptions, or calls setjmp() */
     bool types_checked;
 
     VEC(struct site) sites;

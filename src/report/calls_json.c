@@ -57,7 +57,7 @@ static void add_row(struct calls_report *report, const struct tree_row *row)
         [ROW_STRAY] = "stray_exit", [ROW_MESSAGE] = "message", [ROW_LOST] = "lost",  [ROW_SWITCH] = "switch"};
     struct text *text = &report->out->text;
     add_string(text, "{\"event\": ", kinds[row->kind]);
-    add_number(text, ", \"time_ns\": ", row->time_ns + row->duration_ns * (row->kind == ROW_CLOSE));
+    add_number(text, ", \"time_ns\": ", row->time_ns);
     add_number(text, ", \"pid\": ", row->thread->pid);
     add_number(text, ", \"tid\": ", row->thread->tid);
     add_number(text, ", \"depth\": ", row->depth);

@@ -73,3 +73,15 @@ def test_says_once_which_file_has_no_types(lab):
     sonde = lab.sonde("calls", "--args", "--", lab.compile("typed.c", "-g0"))
     assert sonde.stderr.count("--args shows no values for typed") == 1 and "-g" in sonde.stderr
     assert "integers()" in lines_of(sonde)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_an_argument_that_was_never_passed_is_not_made_up(lab, compiler):
+    _, rows = trace(lab, "--args", "-F", "ignores", "--", lab.compile("unused.c", compiler=compiler))
+    unused, used = calls_in(rows)[0]["arguments"]
+    assert is_or_is_missing(unused, 12345) and used["value"] == 7
+
+
+def test_a_function_that_is_jumped_to_is_not_given_the_caller_of_another(lab):
+    _, rows = trace(lab, "-l", "-F", "jumps", "-F", "ignores", "--", lab.compile("unused.c"))
+    assert [row.get("caller") for row in calls_in(rows)] == ["unused.c:16", None]

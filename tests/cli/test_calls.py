@@ -145,6 +145,19 @@ def test_waiting_for_sonde_is_not_the_programs_time(lab, nest):
     assert report["lost"] or functions(report)["many"]["total_ns"] <= report["duration_ns"] - waited
 
 
+def test_an_exit_is_after_what_is_inside_it_although_the_thread_waited(lab, nest):
+    sonde = lab.attach("calls", "-p", nest.pid, "--on-full", "wait", "--min-time", "1ms", "--format", "jsonl", *OWN)
+    assert nest.ask(1) == "done"
+    sonde.signal(signal.SIGSTOP)
+    nest.send(300_000)  # more than its ring holds
+    wait_until(lambda: open(f"/proc/{nest.pid}/syscall").read().split()[0] == str(SYS_FUTEX), "the wait for room")
+    sonde.signal(signal.SIGCONT)
+    nest.expect("done")
+    *rows, summary = map(json.loads, sonde.interrupt().stdout.splitlines())
+    began, ended = [row for row in rows if row.get("name") == "many"][-2:]
+    assert summary["lost"] or ended["time_ns"] > began["time_ns"] + ended["duration_ns"]
+
+
 def test_json_lines(lab, nest):
     rows = [
         json.loads(line)

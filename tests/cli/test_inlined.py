@@ -46,3 +46,19 @@ def test_exceptions(lab, compiler):
 def test_a_function_that_is_inlined_into_itself_is_counted_exactly(lab, flags):
     _, rows = trace(lab, "-F", "fibonacci", "--", lab.compile("fibonacci.c", HOOKS, "-O3", *flags))
     assert len(calls_in(rows)) == 177 and any(row.get("inlined") for row in rows)
+
+
+@pytest.mark.parametrize("compiler, level", [("g++", "-O2"), ("clang++", "-O0"), ("clang++", "-O2")])
+def test_calls_after_a_catch_or_a_longjmp_are_not_inside_what_was_left(lab, compiler, level):
+    _, rows = trace(lab, "-F", "step_*", "--", lab.compile("inlined_resume.cc", HOOKS, level, compiler=compiler))
+    assert paths(rows) == ["step_catch*", "step_catch/step_throw*", "step_catch/step_on*", "step_leap*", "step_on*"]
+
+
+def test_a_jump_to_an_empty_hook_is_a_return(lab):
+    _, rows = trace(lab, *OWN, "--", lab.compile("inlined.c", HOOKS, "empty_hooks.c"))
+    assert {row["ending"] for row in rows if "ending" in row} == {"returned"}
+
+
+def test_says_when_the_hooks_were_inlined_away(lab):
+    sonde, _ = trace(lab, "--", lab.compile("inlined.c", HOOKS, "-include", "empty_hooks.c"))
+    assert "no call of them" in sonde.stderr

@@ -94,3 +94,14 @@ def test_the_messages_of_a_real_program_add_up_to_its_output(lab, command):
 def test_a_thread_that_is_cancelled_while_printing_does_not_keep_its_turn(lab):
     _, rows = trace(lab, "--messages", *WRITERS, "--", lab.compile("printer.c"), "cancel")
     assert messages(rows)[-1] == ("by_stderr", 2, "stderr 7")
+
+
+def test_a_stream_on_a_stack_that_is_gone_is_not_read(lab):
+    _, rows = trace(lab, "--messages", *WRITERS, "--", lab.compile("printer.c"), "unmap")
+    assert sorted(text for _, _, text in messages(rows)) == ["inline", "x7"]
+
+
+def test_no_line_inside_the_c_library_is_given(lab):
+    lab.sonde("calls", *TO_FILE, "--messages", "-l", "--", "cat", "missing", status=1)  # it calls error()
+    rows = [row for row in read_rows(lab) if row["event"] == "message"]
+    assert "No such file" in "".join(row["text"] for row in rows) and not any("source" in row for row in rows)
