@@ -78,6 +78,7 @@ static inline uint64_t finish_line(struct line_table *table, const struct activa
     int64_t time_ps = (int64_t)(passed_ns * 1000 - (now.probes - activation->since_probes) * table->probe_cost_ps);
     totals->time_ps = (int64_t)((uint64_t)totals->time_ps + now.times * time_ps);
     totals->timed += now.times;
+    totals->probes += now.times * (now.probes - activation->since_probes);
     uint64_t time_ns = MAX(time_ps, 0) / 1000;
     if (whole)
         histogram_add_many(&totals->durations, time_ns, now.times);
@@ -103,6 +104,7 @@ static void end_activation(struct line_table *table, struct activation *activati
     if (activation->active && activation->line != NO_LINE && ending != ENDED_IN_LOSS) {
         finish_line(table, activation, now, ending != ENDED_OPEN);
         table->lines.items[activation->line].exits += ending != ENDED_OPEN;
+        table->lines.items[activation->line].cut += ending == ENDED_BY_JUMP;
     }
     table->subjects.items[activation->subject].unwound += activation->active && ending == ENDED_BY_UNWINDING;
     table->subjects.items[activation->subject].open += activation->active && ending == ENDED_OPEN;
@@ -244,6 +246,13 @@ static struct activation *activation_below(const struct call_stack *stack, uint3
     return stack->frames.count > 1 ? find_activation(stack, top[-1].values_at, top->values_at, subject) : NULL;
 }
 
+static struct line_container top_container(const struct line_catalog *catalog, const struct call_stack *stack)
+{
+    uint32_t function = top_of(stack)->function;
+    return function < catalog->containers.count ? catalog->containers.items[function]
+                                                : (struct line_container){.subject = NO_LINE};
+}
+
 void lines_enter(struct calls *calls, struct call_stack *stack, bool called)
 {
     const struct line_catalog *catalog = &calls->catalog->lines;
@@ -251,9 +260,7 @@ void lines_enter(struct calls *calls, struct call_stack *stack, bool called)
     line_table_grow(calls->options.lines, catalog);
     frame->values_at = stack->values.count;
     stack->probes += called;
-    struct line_container container = frame->function < catalog->containers.count
-                                          ? catalog->containers.items[frame->function]
-                                          : (struct line_container){NO_LINE, false};
+    struct line_container container = top_container(catalog, stack);
     if (!called || container.subject == NO_LINE)
         return;
     struct activation *own = top_activation(stack, container.subject);
@@ -272,12 +279,18 @@ void lines_leave(struct calls *calls, struct call_stack *stack, enum ending endi
     size_t first = top_of(stack)->values_at;
     struct moment_in_stack now = {time_ns - MIN(stack->stalled_ns, time_ns), stack->probes += ending <= ENDED_BY_JUMP,
                                   1};
+    /* It may have returned long ago, by the exit that has no probe. */
+    bool unseen = (ending == ENDED_BY_UNWINDING || ending == ENDED_OPEN) &&
+                  top_container(&calls->catalog->lines, stack).exit_refused;
     for (size_t at = first; at < stack->values.count; at += WORDS) {
         struct activation *activation = (struct activation *)(stack->values.items + at);
         struct activation *lender = activation_below(stack, activation->subject);
         if (lender && lender->lent) {
             activation->copy = lender->copy;
             *lender = *activation;
+        } else if (unseen) {
+            struct moment_in_stack then = {activation->since_ns, activation->since_probes, 1};
+            end_activation(calls->options.lines, activation, then, ENDED_BY_JUMP);
         } else {
             end_activation(calls->options.lines, activation, now, ending);
         }

@@ -13,6 +13,8 @@ struct line_totals {
     uint64_t hits;
     uint64_t timed;  /* hits whose end was seen */
     int64_t time_ps; /* less the probes' cost, so noise can make it negative */
+    uint64_t probes; /* that fired during those hits */
+    uint64_t cut;    /* hits that left the function by a way that could not be followed to its return */
     struct histogram durations;
     uint64_t entries, exits; /* how often a call began, and ended, here */
     VEC(struct line_edge) edges;
@@ -58,4 +60,10 @@ static inline uint64_t line_time_ns(const struct line_totals *totals)
 static inline bool line_is_resolved(const struct line_table *table, const struct line_totals *totals)
 {
     return totals->timed && totals->time_ps > 0 && (uint64_t)totals->time_ps / totals->timed >= table->probe_cost_ps;
+}
+
+/* Whether more was taken out for the probes in what it calls than is left. */
+static inline bool line_is_rough(const struct line_table *table, const struct line_totals *totals)
+{
+    return line_is_resolved(table, totals) && (uint64_t)totals->time_ps / MAX(totals->probes, 1) < table->probe_cost_ps;
 }

@@ -11,7 +11,8 @@ struct line_subject {
     const char *file;
     unsigned line;
     unsigned compiled, inlined; /* how many copies there are of each kind */
-    bool calls_estimated;       /* the compiler does not say where its inlined copies are entered */
+    bool calls_estimated;       /* the compiler does not say where each of its inlined copies is entered */
+    bool optimised;             /* some copy is, so its counts need not be those of the source */
 };
 
 struct traced_line {
@@ -44,8 +45,9 @@ struct line_stop {
 
 /* What a call of a traced function means. */
 struct line_container {
-    uint32_t subject; /* that it is a copy of, or NO_LINE */
-    bool continues;   /* it is the rest of the subject, split off by the compiler and called from its start */
+    uint32_t subject;  /* that it is a copy of, or NO_LINE */
+    bool continues;    /* it is the rest of the subject, split off by the compiler and called from its start */
+    bool exit_refused; /* so a frame that seems unwound may have returned */
 };
 
 struct line_catalog {

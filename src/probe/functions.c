@@ -38,6 +38,10 @@ static void entry_refused(struct probe_set *set, const struct site_origin *origi
 {
     state_of(origin->file, origin->function)->entry_refused = true;
     refuse(set, origin, site->refusal, false);
+    struct line_catalog *lines = &set->catalog->lines;
+    uint32_t id = state_of(origin->file, origin->function)->id;
+    if (id < lines->containers.count && lines->containers.items[id].subject != NO_LINE)
+        lines->subjects.items[lines->containers.items[id].subject].calls_estimated = true;
     for (size_t i = site->call.site + 1;
          site->call.site && i < set->origins.count && set->origins.items[i].function == origin->function; i++)
         set->meanings.items[i].function = NO_FUNCTION;
@@ -49,6 +53,8 @@ static void exit_refused(struct probe_set *set, const struct site_origin *origin
     if (state->id != NO_FUNCTION && !state->entry_refused && !state->exit_refused)
         refuse(set, origin, exit_refusal(origin->file, origin->function, site), true);
     state->exit_refused = true;
+    if (state->id < set->catalog->lines.containers.count)
+        set->catalog->lines.containers.items[state->id].exit_refused = true;
 }
 
 static bool refine_values(struct probe_set *set, const struct site_record *record, struct event *event,

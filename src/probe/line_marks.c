@@ -8,11 +8,14 @@ struct view {
     const struct container *container;
     const struct body *body;
     uint32_t subject;
-    uint32_t *copy_of; /* for each instance, the innermost copy of the subject that it is in, or NO_INSTANCE */
-    uint32_t *via;     /* and the call in that copy which it is part of, or NO_INSTANCE for the copy itself */
-    bool inlined;      /* there is an inlined copy */
-    bool entry_marks;  /* and the compiler marks where those are entered */
-    struct map own_lines;
+    uint32_t *copy_of;        /* for each instance, the innermost copy of the subject that it is in, or NO_INSTANCE */
+    uint32_t *via;            /* and the call in that copy which it is part of, or NO_INSTANCE for the copy itself */
+    bool has_unmarked;        /* some line of its own is known only by its instructions */
+    bool *announced;          /* for each copy, whether there is such a mark as `entry_marks` means */
+    bool inlined;             /* there is an inlined copy */
+    bool entry_marks;         /* and the compiler marks where those are entered */
+    struct map own_lines;     /* those with a mark */
+    struct map working_lines; /* those with more than jumps */
 };
 
 /* gcc may split a function in two, and then inline the second half into the first, as a call from no real line. */
@@ -32,6 +35,36 @@ static bool is_at_name(const struct view *view, const struct statement *statemen
            statement->column == source->column && !heading;
 }
 
+static uint64_t line_key(struct source_line at)
+{
+    const uint64_t parts[] = {(uintptr_t)at.file, at.line};
+    return hash_bytes(parts, sizeof parts);
+}
+
+/* Whether the instruction that many after the statement's first is a jump within the function. */
+static bool jumps_after(const struct view *view, const struct statement *statement, size_t count)
+{
+    const struct container *container = view->container;
+    size_t index = vec_lower_bound(&container->code, address, statement->address) + count;
+    return index < container->code.count && container->code.items[index].kind == INSTRUCTION_JUMP &&
+           flow_function_at(container->file->flow, container->code.items[index].target) == container->function;
+}
+
+/* LLVM gives the jump that closes a block the line of some statement in it. Unoptimised, gcc goes back to the line of
+ * a `return` once the destructors have run, to fetch the result and jump out. Neither runs the statement again. */
+static bool only_jumps_on(const struct view *view, const struct statement *statement)
+{
+    if (!statement->marked)
+        return jumps_after(view, statement, 0) && map_number(&view->working_lines, line_key(statement->at));
+    const struct statement *first = view->body->statements.items, *before = statement;
+    if (view->body->optimised || !(jumps_after(view, statement, 0) || jumps_after(view, statement, 1)))
+        return false;
+    while (before > first && before[-1].at.line > statement->at.line)
+        before--;
+    return before > first && before < statement && before[-1].at.line == statement->at.line &&
+           before[-1].column == statement->column;
+}
+
 static void survey(struct view *view)
 {
     for (uint32_t i = 0; i < view->body->instances.count; i++) {
@@ -43,9 +76,13 @@ static void survey(struct view *view)
     }
     vec_each (statement, &view->body->statements) {
         if (statement->marked && view->copy_of[statement->instance] == statement->instance) {
-            map_set_number(&view->own_lines, (uintptr_t)statement->at.file * 31 + statement->at.line, 1);
+            map_set_number(&view->own_lines, line_key(statement->at), 1);
             view->entry_marks |= view->inlined && is_at_name(view, statement);
+            view->announced[statement->instance] |= is_at_name(view, statement);
         }
+        view->has_unmarked |= !statement->marked && view->copy_of[statement->instance] == statement->instance;
+        if (!statement->marked && !jumps_after(view, statement, 0))
+            map_set_number(&view->working_lines, line_key(statement->at), 1);
     }
 }
 
@@ -75,6 +112,42 @@ static void add_end(const struct view *view, uint64_t address, line_mark_vec *ma
     vec_push(marks, (struct line_mark){address, {STEP_END, view->subject, NO_LINE, 0}, 0, NO_LINE});
 }
 
+/* Whether the address is among a few instructions of an inlined call that were moved away from the rest. */
+static bool is_stray(const struct view *view, const struct instance *call, uint64_t address)
+{
+    const instruction_vec *code = &view->container->code;
+    for (uint32_t r = 0; call->range_count > 1 && r < call->range_count; r++) {
+        struct span range = view->body->ranges.items[call->first_range + r];
+        if (!span_holds(range, address))
+            continue;
+        size_t i = vec_lower_bound(code, address, range.start);
+        while (i < code->count && code->items[i].address < range.end &&
+               (code->items[i].kind == INSTRUCTION_PLAIN || code->items[i].kind == INSTRUCTION_JUMP))
+            i++;
+        return i == code->count || code->items[i].address >= range.end;
+    }
+    return false;
+}
+
+/* A callee's mark stands for the calling line, unless that has a mark of its own, which is in the right place. Nor does
+ * it outside the code of that call: whose it is was then only guessed. */
+static bool stands_for_call(const struct view *view, const struct statement *statement, uint32_t via)
+{
+    const struct instance *call = &view->body->instances.items[via];
+    if (map_number(&view->own_lines, line_key(call->call)) ||
+        (view->own_lines.count && !view->has_unmarked && is_stray(view, call, statement->address)))
+        return false;
+    uint32_t holder = statement->marked ? body_instance_at(view->body, statement->address) : statement->instance;
+    return holder != NO_INSTANCE && view->via[holder] == via;
+}
+
+/* gcc may lose the entry mark of one copy and keep those of the others. */
+static bool is_unannounced(const struct view *view, uint32_t copy)
+{
+    const struct instance *instance = &view->body->instances.items[copy];
+    return !instance->entry_known && !view->announced[copy] && view->copy_of[instance->parent] == NO_INSTANCE;
+}
+
 static void add_statement(const struct view *view, const struct statement *statement, line_mark_vec *marks)
 {
     uint32_t copy = view->copy_of[statement->instance], via = view->via[statement->instance];
@@ -83,12 +156,11 @@ static void add_statement(const struct view *view, const struct statement *state
         return;
     }
     struct source_line at = via == NO_INSTANCE ? statement->at : view->body->instances.items[via].call;
-    /* Where the calling line has a mark of its own, that one is in the right place, and the callee's add nothing. */
-    bool marked = map_number(&view->own_lines, (uintptr_t)at.file * 31 + at.line);
-    if (!at.file || !at.line || (via != NO_INSTANCE && marked) || only_repeats_heading(view, statement))
+    if (!at.file || !at.line || only_repeats_heading(view, statement) ||
+        (via == NO_INSTANCE ? only_jumps_on(view, statement) : !stands_for_call(view, statement, via)))
         return;
     bool call = view->entry_marks && via == NO_INSTANCE && is_at_name(view, statement);
-    bool one_copy = view->entry_marks || !view->inlined;
+    bool one_copy = !view->inlined || (view->entry_marks && !is_unannounced(view, copy));
     struct line_step step = {call ? STEP_CALL : STEP_LINE, view->subject,
                              line_number(view->container->set, view->subject, at), one_copy ? 0 : copy};
     vec_push(marks, (struct line_mark){statement->address, step, statement->column, NO_LINE});
@@ -144,8 +216,9 @@ static void end_before_calls(const struct view *view, line_mark_vec *marks)
 
 /* With no mark for its entry, a copy is taken to be entered wherever its first statement is, which unrolling repeats.
  */
-static void guess_entries(const struct view *view, line_mark_vec *marks)
+static bool guess_entries(const struct view *view, line_mark_vec *marks)
 {
+    bool guessed = false;
     AUTO_FREE const struct line_mark **first = NEW_ARRAY(const struct line_mark *, view->body->instances.count);
     vec_each (mark, marks)
         if (mark->step.kind != STEP_END && mark->step.copy && !first[mark->step.copy] &&
@@ -155,27 +228,35 @@ static void guess_entries(const struct view *view, line_mark_vec *marks)
         const struct line_mark *entry = mark->step.kind != STEP_END ? first[mark->step.copy] : NULL;
         if (entry && entry->step.line == mark->step.line && entry->column == mark->column)
             mark->step.kind = STEP_BEGIN;
+        guessed |= entry != NULL;
     }
+    return guessed;
 }
 
 void find_line_marks(const struct container *container, uint32_t subject, line_mark_vec *marks)
 {
     AUTO_FREE uint32_t *copy_of = NEW_ARRAY(uint32_t, container->body->instances.count);
     AUTO_FREE uint32_t *via = NEW_ARRAY(uint32_t, container->body->instances.count);
-    struct view view = {container, container->body, subject, copy_of, via, false, false, {0}};
+    AUTO_FREE bool *announced = NEW_ARRAY(bool, container->body->instances.count);
+    struct view view = {container, container->body, subject, copy_of, via, .announced = announced};
     survey(&view);
     add_statements(&view, marks);
     if (copy_of[0] == NO_INSTANCE)
         end_before_calls(&view, marks);
     vec_sort_by_key(marks);
     struct line_subject *entry = &container->set->catalog->lines.subjects.items[subject];
-    if (view.inlined && !view.entry_marks) {
-        guess_entries(&view, marks);
-        entry->calls_estimated |= !view.body->marks_statements;
-    }
+    bool guessed = view.inlined && guess_entries(&view, marks);
+    entry->calls_estimated |= view.body->marks_statements ? guessed && view.body->optimised : view.inlined;
+    entry->optimised |= view.body->optimised;
+    /* gcc marks a coroutine's first line all over, so that cannot show where a copy is entered. */
+    entry->calls_estimated |= container->resumes && view.body->optimised && view.body->marks_statements;
     for (uint32_t i = 0; i < view.body->instances.count; i++) {
         entry->compiled += !i && copy_of[i] == i;
-        entry->inlined += i && copy_of[i] == i && !is_rejoined_part(&view, i);
+        bool is_inlined_copy = i && copy_of[i] == i && !is_rejoined_part(&view, i);
+        entry->inlined += is_inlined_copy;
+        /* Having inlined a recursion, gcc makes a loop of some of its calls. */
+        entry->calls_estimated |= is_inlined_copy && copy_of[view.body->instances.items[i].parent] != NO_INSTANCE;
     }
     map_deinit(&view.own_lines);
+    map_deinit(&view.working_lines);
 }

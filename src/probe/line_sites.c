@@ -86,6 +86,13 @@ static void decode_function(struct container *container)
     }
 }
 
+static bool resumes_coroutine(const struct function *function)
+{
+    const char *name = function->symbol_count ? function->symbols->name : "";
+    return ends_with(name, ".actor") || ends_with(name, ".resume") || ends_with(name, ".destroy") ||
+           ends_with(name, ".cleanup");
+}
+
 static void enter_in_catalog(struct container *container)
 {
     struct probe_set *set = container->set;
@@ -93,8 +100,9 @@ static void enter_in_catalog(struct container *container)
     struct traced_function entry = {.name = function_name(file, container->function, NULL), .module = file->name};
     uint32_t id = container->id = catalog_add_function(set->catalog, entry);
     while (set->catalog->lines.containers.count <= id)
-        vec_push(&set->catalog->lines.containers, (struct line_container){NO_LINE, false});
-    set->catalog->lines.containers.items[id] = (struct line_container){subject_of(container, 0), container->is_part};
+        vec_push(&set->catalog->lines.containers, (struct line_container){.subject = NO_LINE});
+    set->catalog->lines.containers.items[id] = (struct line_container){
+        .subject = container->resumes ? NO_LINE : subject_of(container, 0), .continues = container->is_part};
     set->traced++;
 }
 
@@ -115,12 +123,13 @@ static void add_subject_marks(const struct container *container, uint32_t subjec
 void add_line_sites(struct probe_set *set, struct probe_file *file, uint64_t entry, const struct map *subjects)
 {
     CLEANUP(body_deinit) struct body body = {0};
-    struct container container = {set, file, flow_function_at(file->flow, entry), &body, subjects, {0}, false, 0};
+    struct container container = {set, file, flow_function_at(file->flow, entry), &body, .subjects = subjects};
     if (!container.function || container.function->start != entry || !elf_read_body(file->elf, entry, &body))
         return;
     elf_read_statements(file->elf, &body);
     decode_function(&container);
     container.is_part = container.function->symbol_count && strstr(container.function->symbols->name, ".part.");
+    container.resumes = resumes_coroutine(container.function);
     enter_in_catalog(&container);
 
     CLEANUP(map_deinit) struct map done = {0};

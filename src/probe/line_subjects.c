@@ -72,7 +72,22 @@ static const char *full_match(const struct pattern *pattern, const struct use *u
     return pattern_matches_name(pattern, use->source->name, NULL) ? use->source->name : NULL;
 }
 
-/* By the name with no scope. One that DWARF gives no scope for matches the pattern's last part. */
+/* Whether `wanted` is the end of the function's scoped name, as Cache::get is of app::Cache<int>::get. */
+static bool ends_scoped_name(const char *name, const char *wanted)
+{
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    AUTO_TEXT struct text bare = {0};
+    text_add(&bare, "::");
+    unsigned depth = 0;
+    for (const char *at = demangle(&arena, name, DEMANGLE_SHORT); *at; at++) {
+        depth += *at == '<';
+        text_add_bytes(&bare, at, !depth);
+        depth -= depth && *at == '>';
+    }
+    return ends_with(text_string(&bare), arena_format(&arena, "::%s", wanted));
+}
+
+/* By the name with no scope, or with part of it. One that DWARF gives no scope for matches the pattern's last part. */
 static const char *plain_match(const struct pattern *pattern, const struct use *use)
 {
     const char *plain = use->source->plain, *scope = pattern->name ? strrchr(pattern->name, ':') : NULL;
@@ -80,6 +95,10 @@ static const char *plain_match(const struct pattern *pattern, const struct use *
     size_t length = length_without_template(plain);
     bool matches = wanted && ((strlen(wanted) == length && !strncmp(wanted, plain, length)) || equal(wanted, plain) ||
                               (pattern->glob && pattern_matches_name(pattern, plain, NULL)));
+    matches = matches || (scope && strlen(scope + 1) == length && !strncmp(scope + 1, plain, length) &&
+                          ends_scoped_name(use->source->name == plain && use->range->symbols ? use->range->symbols->name
+                                                                                             : use->source->name,
+                                           pattern->name));
     return !matches                                                          ? NULL
            : use->whole && use->range->symbols && use->source->name == plain ? use->range->symbols->name
                                                                              : use->source->name;
@@ -96,6 +115,24 @@ static void match_names(const struct search *search, const struct pattern *patte
         const char *name = name_for(pattern, use);
         if (name)
             vec_push(matches, (struct match){use->source, name});
+    }
+}
+
+/* gcc gives some copies of a function no mangled name, such as the body of a coroutine, so a pattern may miss either
+ * those or the others. */
+static void add_namesakes(const struct search *search, match_vec *matches)
+{
+    CLEANUP(map_deinit) struct map found = {0}; /* by identity, a match plus one */
+    vec_each (match, matches)
+        map_set_number(&found, identity_of(match->source), match - matches->items + 1);
+    vec_each (use, &search->uses) {
+        size_t index = found.count && use->whole ? map_number(&found, identity_of(use->source)) : 0;
+        const struct source_function *one = use->source, *other = index ? matches->items[index - 1].source : one;
+        if (one != other && equal(one->plain, other->plain) &&
+            (one->name == one->plain) != (other->name == other->plain)) {
+            struct match namesake = {one, matches->items[index - 1].name};
+            vec_push(matches, namesake);
+        }
     }
 }
 
@@ -238,6 +275,7 @@ static void choose(struct search *search, struct pattern *pattern)
         match_names(search, pattern, &matches, full_match);
         if (!matches.count || pattern->glob)
             match_names(search, pattern, &matches, plain_match);
+        add_namesakes(search, &matches);
     }
     struct error *error =
         matches.count ? check_ambiguity(search, pattern, &matches) : explain_no_lines(search->file, pattern);

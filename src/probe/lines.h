@@ -22,7 +22,8 @@ struct container {
     const struct map *subjects; /* by source function, its subject plus one */
     instruction_vec code;       /* the live instructions, by address */
     bool is_part;
-    uint32_t id; /* in the catalog */
+    bool resumes; /* it has the body of a coroutine, so to run it is not to call that */
+    uint32_t id;  /* in the catalog */
 };
 
 /* line_marks.c: appends the steps of one subject, in order. */

@@ -55,7 +55,9 @@ static bool parse_position(struct pattern *pattern, const char *text, struct are
     size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
     if (!digits || digits > 9 || colon[1 + digits] || colon == text)
         return false;
-    pattern->file = arena_copy(arena, text, colon - text);
+    const char *separator = memchr(text, ':', colon - text), *file = separator ? separator + 1 : text;
+    pattern->module = separator ? arena_copy(arena, text, separator - text) : NULL;
+    pattern->file = arena_copy(arena, file, colon - file);
     pattern->line = strtoul(colon + 1, NULL, 10);
     return true;
 }

@@ -190,6 +190,9 @@ static struct error *no_match(const struct probe_set *set, const struct pattern 
     if (!pattern->module && program_lacks_symbols(set))
         error_remedy(
             error, "the executable is stripped, so only its exported functions have names: install its debug symbols");
+    if (set->request.lines)
+        return error_remedy(error, "sonde list --kind line shows what can be probed; the optimiser leaves no trace of "
+                                   "some small functions, which -fno-inline keeps");
     return error_remedy(error,
                         "sonde list shows what can be probed; a function that was inlined everywhere is not there");
 }

@@ -56,11 +56,13 @@ static void add_node(const struct lines_report *report, const struct line_group 
     add_source(text, source, line);
     text_add_format(text, "\\l%lu hit%s, ", totals->hits, plural(totals->hits));
     if (resolved) {
+        text_add(text, line_is_rough(report->table, totals) ? "roughly " : "");
         text_add_duration(text, line_time_ns(totals), 0);
         text_add_format(text, " (%.0f%%)", 100 * share);
     } else {
         text_add(text, "too short to time");
     }
+    text_add(text, totals->cut ? "; not timed to its end" : "");
     text_add(text, line->refusal ? "; not probed everywhere\\l\"];\n" : "\\l\"];\n");
 }
 
@@ -99,6 +101,7 @@ static void add_group(const struct lines_report *report, const struct line_group
         return;
     text_add_format(text, "  subgraph cluster%zu {\n    label=\"", subject);
     add_name(text, group->subject->name);
+    text_add(text, group->subject->optimised ? " (optimised)" : "");
     text_add_format(text,
                     "\";\n    in%zu [shape=oval, label=\"%s%lu call%s\"];\n    out%zu [shape=oval, label=\"out\"];\n",
                     subject, group->subject->calls_estimated ? "about " : "", group->totals->calls,

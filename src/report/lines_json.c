@@ -28,6 +28,8 @@ static void add_line(const struct lines_report *report, const struct line_group 
     text_add_format(text, ", \"resolved\": %s, \"entries\": %lu, \"exits\": %lu, \"refused\": ",
                     line_is_resolved(report->table, totals) ? "true" : "false", totals->entries, totals->exits);
     escape_json(text, line->refusal);
+    text_add_format(text, ", \"rough\": %s, \"cut\": %lu", line_is_rough(report->table, totals) ? "true" : "false",
+                    totals->cut);
     if (line->refusal && line->charged_to != NO_LINE)
         text_add_format(text, ", \"charged_to\": %u", all[line->charged_to].line);
     text_add_char(text, '}');
@@ -51,6 +53,7 @@ static void add_group(const struct lines_report *report, const struct line_group
     open_item(&lists->functions, group, "name", subject->file);
     text_add(&lists->functions, ", \"module\": ");
     escape_json(&lists->functions, subject->module);
+    text_add_format(&lists->functions, ", \"optimised\": %s", subject->optimised ? "true" : "false");
     text_add_format(&lists->functions,
                     ", \"line\": %u, \"calls\": %lu, \"calls_estimated\": %s, \"unwound\": %lu, \"open\": %lu, "
                     "\"compiled_copies\": %u, "

@@ -15,7 +15,7 @@ struct page {
     struct text *text;
     struct source_text source;
     size_t shown, idle;
-    bool any_short, any_shared;
+    bool any_short, any_shared, any_rough, any_optimised;
     char *missing; /* a source file that was not found */
 };
 
@@ -50,6 +50,8 @@ static void add_heading(struct page *page, const struct line_group *group)
     if (subject->inlined || subject->compiled > 1)
         text_add_format(text, "; merged from %u compiled and %u inlined cop%s", subject->compiled, subject->inlined,
                         subject->inlined == 1 ? "y" : "ies");
+    text_add(text, subject->optimised ? "; optimised" : "");
+    page->any_optimised |= subject->optimised;
     text_add(text, "\n\n      HITS    TOTAL SHARE  AVERAGE      P99      MAX    LINE\n");
 }
 
@@ -61,7 +63,9 @@ static void add_figures(struct page *page, const struct traced_line *line, const
     text_add_number(text, totals->hits, 10);
     if (totals->hits && line_is_resolved(page->report->table, totals)) {
         text_add_duration(text, line_time_ns(totals), TIME_WIDTH);
-        text_add_format(text, "%5u%%", percent);
+        bool rough = line_is_rough(page->report->table, totals);
+        text_add_format(text, "%c%4u%%", rough ? '~' : ' ', percent);
+        page->any_rough |= rough;
         text_add_duration(text, line_time_ns(totals) / totals->timed, TIME_WIDTH);
     } else if (totals->timed) {
         text_add_format(text, "%*s", 2 * TIME_WIDTH + 6, line->has_code ? "too short" : "merged");
@@ -112,6 +116,11 @@ static void add_line(struct page *page, const struct line_group *group, uint32_t
     text_add(page->text, hot && page->report->colour ? "\033[0m\n" : "\n");
     if (line->refusal)
         add_refusal(page, line, totals);
+    if (totals->cut)
+        text_add_format(
+            page->text,
+            "%*s          [time is missing: %lu hit%s left by a jump or a return that sonde cannot follow]\n", MARGIN,
+            "", totals->cut, plural(totals->cut));
 }
 
 /* The source from `first` up to the next line with a probe. */
@@ -216,6 +225,15 @@ void lines_as_text(const struct lines_report *report)
     if (page.any_shared)
         text_add(text,
                  "\"merged\": the line starts at the same instruction as the next one, which has the time of both.\n");
+    if (page.any_rough)
+        text_add(
+            text,
+            "\"~\": rough, as the probes in what the line calls cost more than it does. Trace its function alone.\n");
+    if (page.any_optimised)
+        text_add(
+            text,
+            "\"optimised\": these are the counts of the compiled code. Where the compiler vectorised a loop, made a\n"
+            "  loop of a recursion, or moved or dropped a statement, they differ from those of the source.\n");
     if (page.idle)
         text_add_format(text, "%zu function%s never ran.\n", page.idle, plural(page.idle));
     if (report->lost)

@@ -73,17 +73,11 @@ static Dwarf_Die defining_entry(Dwarf_Die *function)
     return *function;
 }
 
-static const struct source_function *source_of(struct elf_file *file, struct unit *unit, Dwarf_Die *die)
+static struct source_function *new_source(struct elf_file *file, struct unit *unit, Dwarf_Die origin)
 {
-    Dwarf_Die origin;
-    if (!die_origin(die, &origin))
-        origin = *die;
-    struct source_function *source = map_pointer(&file->debug_info->sources, (uintptr_t)origin.addr);
-    if (source)
-        return source;
     const char *name = die_function_name(&origin), *plain = die_string(&origin, DW_AT_name);
     Dwarf_Die definer = defining_entry(&origin);
-    source = arena_allocate(&file->arena, sizeof *source);
+    struct source_function *source = arena_allocate(&file->arena, sizeof *source);
     *source = (struct source_function){name ? name : "",
                                        plain  ? plain
                                        : name ? name
@@ -91,6 +85,30 @@ static const struct source_function *source_of(struct elf_file *file, struct uni
                                        position_of(file, unit, &definer, DW_AT_decl_file, DW_AT_decl_line),
                                        die_number(&definer, DW_AT_decl_column, 0)};
     map_set_pointer(&file->debug_info->sources, (uintptr_t)origin.addr, source);
+    return source;
+}
+
+static struct source_line coroutine_start(struct elf_file *file, struct unit *unit, Dwarf_Die *die)
+{
+    AUTO_VEC span_vec ranges = {0};
+    die_ranges(file, unit, die, &ranges);
+    const struct code_range *code = ranges.count ? vec_find_range(elf_code_ranges(file), ranges.items[0].start) : NULL;
+    if (!code || !code->symbol_count || !ends_with(code->symbols->name, ".actor"))
+        return (struct source_line){0};
+    return debug_first_line_at(file, unit, ranges.items[0].start);
+}
+
+static const struct source_function *source_of(struct elf_file *file, struct unit *unit, Dwarf_Die *die)
+{
+    Dwarf_Die origin;
+    if (!die_origin(die, &origin))
+        origin = *die;
+    struct source_function *source = map_pointer(&file->debug_info->sources, (uintptr_t)origin.addr);
+    if (!source)
+        source = new_source(file, unit, origin);
+    /* Nor does gcc say where the body of a coroutine is, which it makes a function of. */
+    if (!source->definition.file && dwarf_tag(die) == DW_TAG_subprogram && die_flag(&origin, DW_AT_artificial))
+        source->definition = coroutine_start(file, unit, die);
     return source;
 }
 
@@ -111,6 +129,7 @@ static uint32_t add_instance(struct walk *walk, Dwarf_Die *die, uint32_t parent)
         instance.range_count ? body->ranges.items[instance.first_range].start : die_low_address(walk->unit, die);
     Dwarf_Attribute attribute;
     Dwarf_Addr entry;
+    instance.entry_known = parent == NO_INSTANCE || dwarf_hasattr(die, DW_AT_entry_pc);
     if (parent != NO_INSTANCE && dwarf_attr(die, DW_AT_entry_pc, &attribute) && attribute.form == DW_FORM_addr &&
         dwarf_formaddr(&attribute, &entry) == 0)
         instance.entry = entry;

@@ -19,6 +19,7 @@ struct instance {
     uint32_t parent; /* an earlier one */
     struct source_line call;
     uint64_t entry;
+    bool entry_known; /* else `entry` is only where its first range starts */
     uint32_t first_range, range_count;
     unsigned last_line; /* of its own file that any of its code comes from, once the statements have been read */
 };
@@ -40,6 +41,7 @@ struct body {
     /* gcc marks where each statement of the source starts, in the source's order, however it has moved the code.
      * LLVM only says which line each instruction comes from, and then each change of line is taken for a statement. */
     bool marks_statements;
+    bool optimised; /* known once the statements have been read */
 };
 
 /* Replaces what `body` holds, but for its statements. False if DWARF knows of no function with this entry. */

@@ -4,6 +4,7 @@
  * one address, for a caller and its callees alike, and often outside the callee's ranges. A mark so goes by its place
  * in the source: it is part of the nearest function that is defined above it. */
 #include "symbols/body.h"
+#include "symbols/demangle.h"
 #include "symbols/sort.h"
 #include "symbols/units.h"
 
@@ -50,6 +51,13 @@ static void add_rows(struct elf_file *file, struct unit *unit, struct body *body
                 &body->statements,
                 (struct statement){row_address(lines, i), {path, line}, column, starts && body->marks_statements, 0});
     }
+}
+
+struct source_line debug_first_line_at(struct elf_file *file, struct unit *unit, uint64_t address)
+{
+    CLEANUP(body_deinit) struct body rows = {0};
+    add_rows(file, unit, &rows, (struct span){address, address + 1});
+    return rows.statements.count ? rows.statements.items[0].at : (struct source_line){0};
 }
 
 /* Children come after their parents, so the innermost instance paints last. */
@@ -181,17 +189,37 @@ static bool marks_a_statement(const struct body *body, const struct statement *r
            (row->at.line != instance->source->definition.line || row->column != instance->source->column);
 }
 
-/* gcc 12 marks no statements in templates. There, as with LLVM, the rows of the instructions have to serve. */
+static bool is_template(const struct source_function *source)
+{
+    CLEANUP(arena_deinit) struct arena arena = {0};
+    const char *name = demangle(&arena, source->name, DEMANGLE_SHORT), *bracket = strchr(name, '<');
+    const char *symbolic = strstr(name, "operator<");
+    return bracket && (!symbolic || bracket < symbolic || ends_with(name, ">"));
+}
+
+/* What the marks of a row stand for: all of its function, or in a template only its line. */
+static uint64_t marked_part(const struct body *body, const struct statement *row, struct map *templates)
+{
+    const struct source_function *source = body->instances.items[row->instance].source;
+    if (!map_number(templates, (uintptr_t)source))
+        map_set_number(templates, (uintptr_t)source, 1 + is_template(source));
+    const uint64_t parts[] = {(uintptr_t)source, map_number(templates, (uintptr_t)source) > 1 ? row->at.line : 0};
+    return hash_bytes(parts, sizeof parts);
+}
+
+/* In templates gcc 12 marks only the heads of loops. For the rest, as with LLVM, the instructions' rows have to serve.
+ */
 static void keep_statements(struct body *body, const u64_vec *definitions)
 {
     CLEANUP(map_deinit) struct map marked = {0};
+    CLEANUP(map_deinit) struct map templates = {0};
     vec_each (row, &body->statements)
         if (marks_a_statement(body, row))
-            map_set_number(&marked, (uintptr_t)body->instances.items[row->instance].source, 1);
+            map_set_number(&marked, marked_part(body, row, &templates), 1);
     size_t kept = 0;
     vec_each (row, &body->statements) {
         bool has_code = row == vec_last(&body->statements) || row[1].address != row->address;
-        bool serves = has_code && !map_number(&marked, (uintptr_t)body->instances.items[row->instance].source);
+        bool serves = has_code && !map_number(&marked, marked_part(body, row, &templates));
         if ((row->marked || serves) && !is_orphan(body, definitions, row))
             body->statements.items[kept++] = *row;
     }
@@ -218,12 +246,48 @@ static void assign_by_source(struct body *body)
     }
 }
 
+/* Unoptimised code keeps every variable in one place in memory. */
+static bool has_variable_in_register(Dwarf_Die *scope, unsigned depth, unsigned *budget)
+{
+    die_each_child (child, scope) {
+        if (!*budget)
+            return false;
+        --*budget;
+        if (depth && has_variable_in_register(&child, depth - 1, budget))
+            return true;
+        Dwarf_Attribute attribute;
+        Dwarf_Block place;
+        if (dwarf_attr(&child, DW_AT_location, &attribute) &&
+            (dwarf_formblock(&attribute, &place) != 0 ||
+             (place.length && place.data[0] >= DW_OP_reg0 && place.data[0] <= DW_OP_reg31)))
+            return true;
+    }
+    return false;
+}
+
+/* gcc records its options, and clang describes calls only when it optimises. rustc does neither. */
+static bool is_optimised(struct dwarf_function *function, const struct body *body)
+{
+    const char *producer = die_string(&function->unit->body, DW_AT_producer), *level = NULL;
+    for (const char *at = producer; at && (at = strstr(at, " -O")); at++)
+        level = at;
+    if (level)
+        return !starts_with(level, " -O0");
+    if (body->marks_statements && producer && strstr(producer, " -g"))
+        return false;
+    bool describes_calls =
+        dwarf_hasattr(&function->die, DW_AT_call_all_calls) || dwarf_hasattr(&function->die, DW_AT_GNU_all_call_sites);
+    return (describes_calls && !body->marks_statements) ||
+           has_variable_in_register(&function->die, 8, &(unsigned){1000});
+}
+
 void elf_read_statements(struct elf_file *file, struct body *body)
 {
     const struct instance *whole = &body->instances.items[0];
-    struct unit *unit = debug_function_at(file, whole->entry)->unit;
+    struct dwarf_function *function = debug_function_at(file, whole->entry);
+    body->optimised = is_optimised(function, body);
     for (uint32_t r = 0; r < whole->range_count; r++)
-        add_rows(file, unit, body, body->ranges.items[r]);
+        add_rows(file, function->unit, body, body->ranges.items[r]);
     vec_sort_by_key(&body->statements);
     assign_by_address(body);
     if (body->marks_statements) {

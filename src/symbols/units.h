@@ -66,3 +66,5 @@ bool debug_enter_scope(struct elf_file *file, const struct unit *unit, Dwarf_Die
 
 /* Notes as a problem that the DWARF is damaged. */
 void dwarf_damaged(struct elf_file *file);
+/* statements.c: the first of the rows at an address, where elf_line_at() gives the last. */
+struct source_line debug_first_line_at(struct elf_file *file, struct unit *unit, uint64_t address);

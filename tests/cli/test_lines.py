@@ -45,7 +45,7 @@ class Report:
 @pytest.mark.parametrize("compiler, level", BUILDS)
 def test_hits_over_threads(lab, compiler, level):
     report = Report(lab, lab.compile("statements.c", level, compiler=compiler), 2400, "branches", quick=True)
-    assert report.calls == 4
+    assert [report.calls, report.json["functions"][0]["optimised"]] == [4, level != "-O0"]
     # LLVM says which line an instruction is from, not where a statement starts, and merges the cases' stores.
     marks = ["body", "third", "one", "two", "four", "six", "seven"][: 2 if (compiler, level) == ("clang", "-O2") else 7]
     assert report.hits(*marks) == [9600, 3200, 800, 800, 1600, 800, 800][: len(marks)]
@@ -99,6 +99,44 @@ def test_inlined_code_is_charged_to_the_calling_line(lab, compiler, level):
     assert copied[-1] < report["sleep after a copy"]["total_ns"] * 0.9
 
 
+def test_the_jump_that_closes_a_block_is_no_hit(lab):
+    report = Report(lab, lab.compile("statements.c", "-O0", compiler="clang"), 1, "bubble", quick=True)
+    assert report.hits("compares", "swaps") == [4, 2]
+
+
+def test_a_copy_whose_entry_mark_was_lost(lab):
+    report = Report(lab, lab.compile("statements.c", "-O2"), 5, "gather", quick=True)
+    assert [report.calls, *report.hits("gathers"), report.json["functions"][0]["calls_estimated"]] == [2, 8, True]
+
+
+def test_time_that_cannot_be_followed_is_labelled(lab):
+    program = lab.compile("statements.c", "-O2")
+    assert Report(lab, program, 1, "hands_on", quick=True)["hands on"]["cut"] == 1
+    text = run(lab, program, 1, "hands_on", quick=True).stdout
+    assert "[time is missing: 1 hit left" in text and "counts of the compiled code" in text
+
+
+def test_a_return_with_no_room_for_a_probe_is_not_an_exception(lab):
+    (lab.folder / "tight.c").write_text(
+        "int leaf(int x) { return x; }\nint tight(int x) { return leaf(x); }\n"
+        "int main(void) { return tight(0) + tight(0); }\n"
+    )
+    lab.run("gcc", "-g", "-O1", "-fno-inline", "-fno-ipa-pure-const", "-fno-ipa-modref", "tight.c", "-o", "tight")
+    report = lab.sonde("lines", "tight", "--format", "json", "--", "./tight").json()
+    (function,), (row,) = report["functions"], report["lines"]
+    assert [function["calls"], function["unwound"], function["open"], row["cut"]] == [2, 0, 0, 2]
+
+
+def test_a_line_of_a_library_that_is_loaded_later(lab):
+    (lab.folder / "a plug.c").write_text("int plug(int x)\n{\n    return x + 1;\n}\n")
+    (lab.folder / "host.c").write_text(
+        '#include <dlfcn.h>\nint main(void) { return ((int (*)(int))dlsym(dlopen("./libplug.so", 2), "plug"))(-1); }\n'
+    )
+    lab.run("gcc", "-g", "-shared", "-fPIC", "a plug.c", "-o", "libplug.so")
+    lab.run("gcc", "host.c", "-o", "host")
+    assert lab.sonde("lines", "libplug:a plug.c:3", "--format", "json", "--", "./host").json()["calls"] == 1
+
+
 def test_clones_are_merged(lab):
     program = lab.compile("statements.c", "-O2")
     names = lab.run("nm", program).stdout
@@ -124,7 +162,7 @@ def test_a_function_that_was_running_at_attach(lab):
 
 @pytest.mark.parametrize("compiler, level", [("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O2")])
 def test_exceptions_overloads_templates_and_lambdas(lab, compiler, level):
-    program = lab.compile("statements.cc", level, compiler=compiler)
+    program = lab.compile("statements.cc", level, "-std=c++20", compiler=compiler)
 
     def report(*patterns):
         return Report(lab, program, 8, *patterns, source="statements.cc")
@@ -138,6 +176,13 @@ def test_exceptions_overloads_templates_and_lambdas(lab, compiler, level):
     assert report("shop::scale*").hits("long", "double") == [16, 8]
     assert report("shop::largest").hits("template") == [16]
     assert report("shop::largest<double>").hits("template") == [8]
+    assert report("till::add_up").hits("in a template's loop") == [28] or compiler == "clang++"  # which unrolls it
+    coroutine = report("shop::patient" if level == "-O0" else "patient")
+    assert [coroutine.calls, *coroutine.hits("resumed")] == [8, 24]
+    if compiler == "g++":
+        tally = report("tally")
+        assert tally.hits("tallies", "destructors") == [32, 8]
+        assert level != "-O0" or tally.hits("before destructors") == [8]
     errors = lab.sonde("lines", "scale", "--", program, status=1).stderr
     assert "ambiguous" in errors and "shop::scale(long)" in errors and "shop::scale(double)" in errors
 
@@ -146,6 +191,7 @@ def test_exceptions_overloads_templates_and_lambdas(lab, compiler, level):
 def test_rust(lab, flags):
     report = Report(lab, lab.compile("statements.rs", *flags), 12, "statements::step", source="statements.rs")
     assert [report.calls, *report.hits("sleeps")] == [12, 3] and report["sleeps"]["total_ns"] >= 5.99e6
+    assert report.json["functions"][0]["optimised"] == bool(flags)
 
 
 def test_annotated_source(lab):

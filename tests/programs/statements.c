@@ -108,6 +108,33 @@ APART void cramped(void)
     sink = 1;                                                                                          /* after */
 }
 
+APART long bubble(long *items, long n)
+{
+    long swaps = 0;
+    for (long i = 0; i + 1 < n; i++)
+        if (items[i] > items[i + 1]) /* compares */
+            swaps++;                 /* swaps */
+    return swaps;
+}
+
+/* gcc -O2 unrolls the copy that has a constant, and loses the mark of its entry. */
+static long gather(long n)
+{
+    long sum = 0;
+    for (long i = 0; i < n; i++)
+        sum += sink; /* gathers */
+    return sum;
+}
+
+static long (*volatile onward)(long *, long) = bubble;
+
+APART long hands_on(long n)
+{
+    static long items[] = {3, 1, 2, 5, 4};
+    sink = gather(n) + gather(3);
+    return onward(items, 5); /* hands on */
+}
+
 static void *worker(void *count)
 {
     return (void *)branches((long)count);
@@ -120,6 +147,7 @@ int main(int argc, char **argv)
     for (char line[LINE_SIZE]; hear(line); say("done")) {
         long n = strtol(line, NULL, 10); /* heard */
         cramped();
+        sink = hands_on(n);
         pthread_t threads[4];
         for (int i = 0; i < 4; i++)
             pthread_create(&threads[i], NULL, worker, (void *)n);

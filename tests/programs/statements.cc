@@ -1,5 +1,9 @@
 // C++ functions for sonde lines. Tests find a line by the comment at its end.
+#include <coroutine>
+#include <map>
 #include <stdexcept>
+#include <string>
+#include <vector>
 
 #include "step.h"
 
@@ -43,6 +47,56 @@ APART long risky(long x)
     sink = 5; /* survived */
     return x;
 }
+
+template <typename T> struct till {
+    APART T add_up(T n)
+    {
+        T sum = 0;
+        for (T i = 0; i < n; i++) {
+            sum += sink;
+            sink = i; /* in a template's loop */
+        }
+        return sum;
+    }
+};
+
+APART long tally(const std::vector<int> &items)
+{
+    std::map<int, std::string> seen;
+    for (int item : items)
+        seen[item] += "a"; /* tallies */
+    long size = seen.size();
+    return size; /* before destructors */
+} /* destructors */
+
+struct task {
+    struct promise_type {
+        task get_return_object()
+        {
+            return {std::coroutine_handle<promise_type>::from_promise(*this)};
+        }
+        std::suspend_always initial_suspend()
+        {
+            return {};
+        }
+        std::suspend_always final_suspend() noexcept
+        {
+            return {};
+        }
+        void unhandled_exception()
+        {
+        }
+    };
+    std::coroutine_handle<> handle;
+};
+
+APART task patient()
+{
+    for (;;) {
+        sink = 6; /* resumed */
+        co_await std::suspend_always();
+    }
+}
 } // namespace shop
 
 int main()
@@ -52,6 +106,11 @@ int main()
         for (long i = 0; i < strtol(line, nullptr, 10); i++) {
             sink = shop::scale(i) + shop::scale(i + 1) + (long)shop::scale((double)i);
             sink = shop::largest(i, 3L) + (long)shop::largest((double)i, 2.0);
+            sink = shop::till<long>().add_up(i) + shop::tally({1, 2, 3, (int)i});
+            shop::task task = shop::patient();
+            for (int round = 0; round < 3; round++)
+                task.handle.resume();
+            task.handle.destroy();
             try {
                 sink = shop::risky(i);
             } catch (const std::range_error &) {
