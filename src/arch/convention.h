@@ -34,3 +34,4 @@ enum result_use {
 };
 /* What an instruction does to one of those words. */
 enum result_use arch_result_use(const struct instruction *instruction, unsigned index);
+bool arch_writes_result(const struct instruction *instruction, unsigned index);

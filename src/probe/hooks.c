@@ -135,7 +135,9 @@ static uint8_t inline_depth(struct probe_file *file, uint32_t number)
     if (!map_number(&file->inline_depths, number)) {
         AUTO_VEC inlined_call_vec calls = {0};
         uint64_t address = map_number(&file->hook_places, number);
-        elf_inlined_calls(file->elf, vec_find_range(&file->flow->pieces, address)->start, address, &calls);
+        const struct piece *piece = vec_find_range(&file->flow->pieces, address);
+        if (piece)
+            elf_inlined_calls(file->elf, piece->start, address, &calls);
         map_set_number(&file->inline_depths, number, calls.count + 1);
     }
     return map_number(&file->inline_depths, number) - 1;

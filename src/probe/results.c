@@ -7,13 +7,15 @@
 #include "symbols/sort.h"
 
 enum {
-    MOST_STEPS = 200, /* instructions and callers that are looked at for one function */
+    MOST_STEPS = 200,    /* instructions and callers that are looked at for one function */
+    MOST_SCANNED = 2000, /* instructions in which a write of the result is looked for */
+    DEEPEST_CALL = 4,
 };
 
 struct search {
     struct probe_file *file;
     unsigned word;
-    unsigned steps;
+    unsigned steps, scanned;
 };
 
 static bool is_real(struct search *search, const struct function *function);
@@ -57,6 +59,28 @@ static bool is_read_from(struct search *search, uint64_t at)
     return false;
 }
 
+/* gcc knows which registers a local function leaves alone, and a caller may keep a value of its own in one of them. */
+static bool changes_word(struct search *search, const struct function *function, unsigned depth)
+{
+    const struct flow *flow = search->file->flow;
+    struct instruction next;
+    for (const struct piece *piece = flow_first_piece(flow, function); piece; piece = flow_next_piece(flow, piece)) {
+        for (uint64_t at = piece->start;
+             search->scanned++ < MOST_SCANNED && code_decode(&flow->code, at, piece->end, &next);
+             at = instruction_end(&next)) {
+            if (next.kind == INSTRUCTION_CALL_INDIRECT || next.kind == INSTRUCTION_JUMP_INDIRECT ||
+                arch_writes_result(&next, search->word))
+                return true;
+            if (next.kind != INSTRUCTION_CALL && next.kind != INSTRUCTION_JUMP && next.kind != INSTRUCTION_BRANCH)
+                continue;
+            const struct function *callee = flow_function_at(flow, next.target);
+            if (!callee || (callee != function && depth < DEEPEST_CALL && changes_word(search, callee, depth + 1)))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* A part that was split from a function may return something of its own. */
 static bool is_split_part(const struct function *function)
 {
@@ -70,7 +94,7 @@ static bool is_real(struct search *search, const struct function *function)
     if (signature->follows_abi &&
         (!signature->may_drop_result || code_marks(&file->flow->code, function->start) & MARK_NAMED))
         return true;
-    if (is_split_part(function))
+    if (is_split_part(function) || !changes_word(search, function, 0))
         return false;
     if (!file->ways_in.items)
         list_ways_in(file);
@@ -90,5 +114,5 @@ static bool is_real(struct search *search, const struct function *function)
 
 bool result_is_real(struct probe_file *file, const struct function *function, unsigned word)
 {
-    return is_real(&(struct search){file, word, 0}, function);
+    return is_real(&(struct search){.file = file, .word = word}, function);
 }

@@ -85,3 +85,8 @@ def test_an_argument_that_was_never_passed_is_not_made_up(lab, compiler):
 def test_a_function_that_is_jumped_to_is_not_given_the_caller_of_another(lab):
     _, rows = trace(lab, "-l", "-F", "jumps", "-F", "ignores", "--", lab.compile("unused.c"))
     assert [row.get("caller") for row in calls_in(rows)] == ["unused.c:16", None]
+
+
+def test_what_a_caller_keeps_in_a_register_is_not_a_result(lab):
+    _, rows = trace(lab, "--args", "-F", "untouched", "--", lab.compile("kept_register.c"))
+    assert is_or_is_missing(calls_in(rows)[0]["result"], 8)

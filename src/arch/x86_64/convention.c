@@ -176,14 +176,28 @@ static bool may_be_clearing(const struct detail *detail, ZydisRegister reg)
            detail->info.mnemonic != ZYDIS_MNEMONIC_CDQE && detail->info.mnemonic != ZYDIS_MNEMONIC_CVTSS2SD;
 }
 
+static const ZydisRegister result_registers[RESULT_WORDS] = {ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_RDX,
+                                                             ZYDIS_REGISTER_ZMM0};
+
+bool arch_writes_result(const struct instruction *instruction, unsigned index)
+{
+    struct detail detail;
+    decode_detail(instruction, &detail);
+    for (const ZydisDecodedOperand *operand = detail.operands; operand < detail.operands + detail.info.operand_count;
+         operand++)
+        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && is_part_of(operand->reg.value, result_registers[index]) &&
+            operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+            return true;
+    return false;
+}
+
 enum result_use arch_result_use(const struct instruction *instruction, unsigned index)
 {
-    static const ZydisRegister registers[RESULT_WORDS] = {ZYDIS_REGISTER_RAX, ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_ZMM0};
     struct detail detail;
     decode_detail(instruction, &detail);
     if (instruction->padding || detail.info.mnemonic == ZYDIS_MNEMONIC_PUSH) /* which may only align the stack */
         return RESULT_KEPT;
-    ZydisRegister reg = registers[index];
+    ZydisRegister reg = result_registers[index];
     bool read = false, written = false;
     for (const ZydisDecodedOperand *operand = detail.operands; operand < detail.operands + detail.info.operand_count;
          operand++) {
