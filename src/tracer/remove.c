@@ -200,33 +200,61 @@ struct error *with_retries(pid_t pid, struct error *(*attempt)(void *context), v
     }
 }
 
+struct heir {
+    uint64_t start_time;
+    uint64_t pid;
+};
+
+struct heir_search {
+    uint64_t since;
+    bool (*wanted)(void *context, const struct mapping *header);
+    void *context;
+    VEC(struct heir) heirs;
+};
+
+/* Returns false if the process has ended since it was listed. */
+static bool examine(struct heir_search *search, pid_t pid)
+{
+    struct task_status status;
+    CLEANUP(maps_deinit) struct maps maps = {0};
+    if (failed(status_read(pid, 0, &status)))
+        return false;
+    if (pid == getpid() || status.start_time < search->since || status.kernel_thread)
+        return true;
+    pid_t tid = pid;
+    int code = maps_read_live(&maps, pid, &tid);
+    bool heir = false;
+    vec_each (mapping, &maps)
+        heir |= is_shared_header(mapping) && search->wanted(search->context, mapping);
+    /* A sonde maps the memory too, but has no gate in it. */
+    vec_each (mapping, &maps)
+        heir &= !is_shared_header(mapping) || mapping->end - mapping->start != SHARED_SIZE;
+    if (heir)
+        vec_push(&search->heirs, (struct heir){status.start_time, pid});
+    return code != ESRCH;
+}
+
+/* A process that has ended may have forked first, as a daemon does, too late for the listing. So there is another. */
 void find_heirs(uint64_t since, bool (*wanted)(void *context, const struct mapping *header), void *context,
                 u32_vec *pids)
 {
-    struct heir {
-        uint64_t start_time;
-        uint64_t pid;
+    enum {
+        MOST_LISTINGS = 8
     };
-    AUTO_VEC VEC(struct heir) heirs = {0};
+    struct heir_search search = {since, wanted, context, {0}};
+    CLEANUP(map_deinit) struct map seen = {0};
     AUTO_VEC pid_vec all = {0};
-    error_free(list_processes(&all));
-    vec_each (pid, &all) {
-        struct task_status status;
-        CLEANUP(maps_deinit) struct maps maps = {0};
-        pid_t tid = *pid;
-        if (*pid == getpid() || failed(status_read(*pid, 0, &status)) || status.start_time < since ||
-            status.kernel_thread || maps_read_live(&maps, *pid, &tid))
-            continue;
-        bool heir = false;
-        vec_each (mapping, &maps)
-            heir |= is_shared_header(mapping) && wanted(context, mapping);
-        /* A sonde maps the memory too, but has no gate in it. */
-        vec_each (mapping, &maps)
-            heir &= !is_shared_header(mapping) || mapping->end - mapping->start != SHARED_SIZE;
-        if (heir)
-            vec_push(&heirs, (struct heir){status.start_time, *pid});
+    bool complete = false;
+    for (int listing = 0; !complete && listing < MOST_LISTINGS; listing++) {
+        error_free(list_processes(&all));
+        complete = true;
+        vec_each (pid, &all) {
+            complete &= map_number(&seen, *pid) || examine(&search, *pid);
+            map_set_number(&seen, *pid, 1);
+        }
     }
-    vec_sort_by_key(&heirs);
-    vec_each (heir, &heirs)
+    vec_sort_by_key(&search.heirs);
+    vec_each (heir, &search.heirs)
         vec_push(pids, heir->pid);
+    vec_free(&search.heirs);
 }
