@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "symbols/sort.h"
 #include "target/access.h"
 #include "target/hold.h"
