@@ -14,6 +14,8 @@ struct __attribute__((may_alias)) activation {
     bool lent;   /* to the frame above, which is the rest of the same call */
     uint64_t since_ns;
     uint64_t since_probes;
+    uint32_t depth;     /* of the calls of itself, inlined into it, that it is in */
+    uint32_t waits_for; /* if not 0, it is set aside until the inlined call of that depth ends */
 };
 enum {
     WORDS = sizeof(struct activation) / sizeof(uint64_t)
@@ -49,24 +51,32 @@ void line_table_deinit(struct line_table *table)
 }
 
 static inline struct activation *find_activation(const struct call_stack *stack, size_t from, size_t to,
-                                                 uint32_t subject)
+                                                 uint32_t subject, uint32_t waits_for)
 {
-    for (size_t at = from; at < to; at += WORDS)
-        if (((struct activation *)(stack->values.items + at))->subject == subject)
-            return (struct activation *)(stack->values.items + at);
+    for (size_t at = from; at < to; at += WORDS) {
+        struct activation *activation = (struct activation *)(stack->values.items + at);
+        if (activation->subject == subject && activation->waits_for == waits_for)
+            return activation;
+    }
     return NULL;
 }
 
-static inline struct activation *top_activation(struct call_stack *stack, uint32_t subject)
+static inline struct activation *top_slot(struct call_stack *stack, uint32_t subject, uint32_t waits_for)
 {
-    struct activation *activation = find_activation(stack, top_of(stack)->values_at, stack->values.count, subject);
+    struct activation *activation =
+        find_activation(stack, top_of(stack)->values_at, stack->values.count, subject, waits_for);
     if (activation)
         return activation;
     vec_reserve(&stack->values, stack->values.count + WORDS);
     activation = (struct activation *)(stack->values.items + stack->values.count);
     stack->values.count += WORDS;
-    *activation = (struct activation){.subject = subject, .line = NO_LINE};
+    *activation = (struct activation){.subject = subject, .line = NO_LINE, .waits_for = waits_for};
     return activation;
+}
+
+static inline struct activation *top_activation(struct call_stack *stack, uint32_t subject)
+{
+    return top_slot(stack, subject, 0);
 }
 
 /* Returns the line's time. */
@@ -108,7 +118,10 @@ static void end_activation(struct line_table *table, struct activation *activati
     }
     table->subjects.items[activation->subject].unwound += activation->active && ending == ENDED_BY_UNWINDING;
     table->subjects.items[activation->subject].open += activation->active && ending == ENDED_OPEN;
-    *activation = (struct activation){.subject = activation->subject, .line = NO_LINE};
+    *activation = (struct activation){.subject = activation->subject,
+                                      .line = NO_LINE,
+                                      .depth = activation->depth,
+                                      .waits_for = activation->waits_for};
 }
 
 static void begin_call(struct line_table *table, struct activation *activation)
@@ -144,6 +157,33 @@ static inline void take_step(struct line_table *table, struct activation *activa
     activation->since_probes = now.probes;
 }
 
+/* In a function that is inlined into itself, the calling line goes on while the inlined call runs. */
+static void change_level(struct line_table *table, struct call_stack *stack, const struct line_step *step,
+                         struct moment_in_stack now)
+{
+    if (step->kind == STEP_LINE && !step->level)
+        return;
+    bool enters = step->kind == STEP_CALL && step->level > 1;
+    uint32_t depth = step->level ? step->level - 1 - enters : 0;
+    for (uint32_t at; (at = top_activation(stack, step->subject)->depth) > depth;) {
+        struct activation *caller = top_slot(stack, step->subject, at), *own = top_activation(stack, step->subject);
+        end_activation(table, own, now, ENDED_BY_RETURN);
+        *own = *caller;
+        own->waits_for = 0;
+        *caller = (struct activation){.subject = step->subject, .line = NO_LINE, .waits_for = at};
+        /* The line is entered anew, unless only to make a second call. */
+        if (own->line == step->line && own->depth <= depth)
+            end_activation(table, own, now, ENDED_BY_RETURN);
+    }
+    if (enters) {
+        struct activation *caller = top_slot(stack, step->subject, depth + 1),
+                          *own = top_activation(stack, step->subject);
+        *caller = *own;
+        caller->waits_for = depth + 1;
+        *own = (struct activation){.subject = step->subject, .line = NO_LINE, .depth = depth + 1};
+    }
+}
+
 /* A stop that only moves one activation from line to line gets a shortcut, once it has proved hot. */
 static void add_shortcut(struct line_table *table, const struct line_catalog *catalog, uint32_t index, uint32_t from)
 {
@@ -157,7 +197,7 @@ static void add_shortcut(struct line_table *table, const struct line_catalog *ca
     const struct line_step *first = &catalog->steps.items[stop->first_step], *last = first + stop->step_count - 1;
     for (const struct line_step *step = first; step <= last; step++)
         if (step->kind != STEP_LINE || step->subject != first->subject || step->copy != first->copy ||
-            step->line == from)
+            step->line == from || step->level)
             return;
     size_t way = 0;
     while (way < SHORTCUTS && shortcuts->from[way] && shortcuts->from[way] != from + 1)
@@ -213,6 +253,10 @@ const struct event *lines_step(struct calls *calls, struct call_stack *stack, co
     add_shortcut(table, catalog, event->function, activation->line);
     for (uint32_t i = 0; i < stop->step_count; i++) {
         activation = top_activation(stack, step[i].subject);
+        if (step[i].level || activation->depth) {
+            change_level(table, stack, &step[i], now);
+            activation = top_activation(stack, step[i].subject);
+        }
         take_step(table, activation, &step[i], now);
     }
     bool just_moved = activation->line != NO_LINE && activation->since_probes == now.probes;
@@ -243,7 +287,7 @@ void line_table_settle(struct line_table *table, const struct line_catalog *cata
 static struct activation *activation_below(const struct call_stack *stack, uint32_t subject)
 {
     const struct frame *top = top_of(stack);
-    return stack->frames.count > 1 ? find_activation(stack, top[-1].values_at, top->values_at, subject) : NULL;
+    return stack->frames.count > 1 ? find_activation(stack, top[-1].values_at, top->values_at, subject, 0) : NULL;
 }
 
 static struct line_container top_container(const struct line_catalog *catalog, const struct call_stack *stack)
@@ -267,8 +311,9 @@ void lines_enter(struct calls *calls, struct call_stack *stack, bool called)
     struct activation *start = container.continues ? activation_below(stack, container.subject) : NULL;
     if (start && start->active) {
         *own = *start;
-        own->copy = 0;
-        *start = (struct activation){.subject = start->subject, .copy = start->copy, .line = NO_LINE, .lent = true};
+        own->copy = own->depth = 0;
+        *start = (struct activation){
+            .subject = start->subject, .copy = start->copy, .line = NO_LINE, .lent = true, .depth = start->depth};
     } else {
         begin_call(calls->options.lines, own);
     }
@@ -285,7 +330,8 @@ void lines_leave(struct calls *calls, struct call_stack *stack, enum ending endi
     for (size_t at = first; at < stack->values.count; at += WORDS) {
         struct activation *activation = (struct activation *)(stack->values.items + at);
         struct activation *lender = activation_below(stack, activation->subject);
-        if (lender && lender->lent) {
+        if (lender && lender->lent && !activation->waits_for) {
+            activation->depth = lender->depth;
             activation->copy = lender->copy;
             *lender = *activation;
         } else if (unseen) {

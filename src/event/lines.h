@@ -34,7 +34,8 @@ enum step_kind {
 struct line_step {
     enum step_kind kind;
     uint32_t subject, line;
-    uint32_t copy; /* tells inlined copies in one function apart, where that can be done */
+    uint32_t copy;  /* tells inlined copies in one function apart, where that can be done */
+    uint32_t level; /* in a function that is inlined into itself: 1 in the outermost copy; 0 if it is not known */
 };
 
 /* All that happens at one address. An EVENT_LINE names one in place of a function. */

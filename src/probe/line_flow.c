@@ -66,7 +66,7 @@ void drop_idle_marks(const struct container *container, line_mark_vec *marks)
         state = mark->address == address ? state : before[vec_lower_bound(code, address, mark->address)];
         address = mark->address;
         mark->before = state < OUTSIDE ? (uint32_t)state : NO_LINE;
-        bool idle = state == state_after(mark) && mark->step.kind != STEP_CALL;
+        bool idle = state == state_after(mark) && mark->step.kind != STEP_CALL && !mark->step.level;
         state = state_after(mark);
         if (!idle)
             marks->items[kept++] = *mark;

@@ -18,14 +18,6 @@ struct view {
     struct map working_lines; /* those with more than jumps */
 };
 
-/* gcc may split a function in two, and then inline the second half into the first, as a call from no real line. */
-static bool is_rejoined_part(const struct view *view, uint32_t index)
-{
-    const struct instance *instance = &view->body->instances.items[index];
-    return index && subject_of(view->container, instance->parent) == view->subject &&
-           instance->call.line <= instance->source->definition.line;
-}
-
 static bool is_at_name(const struct view *view, const struct statement *statement)
 {
     const struct source_function *source = view->body->instances.items[statement->instance].source;
@@ -72,7 +64,7 @@ static void survey(struct view *view)
         bool is_copy = subject_of(view->container, i) == view->subject;
         view->copy_of[i] = is_copy ? i : i ? view->copy_of[parent] : NO_INSTANCE;
         view->via[i] = is_copy || !i ? NO_INSTANCE : view->via[parent] == NO_INSTANCE ? i : view->via[parent];
-        view->inlined |= is_copy && i && !is_rejoined_part(view, i);
+        view->inlined |= is_copy && i && !is_rejoined_part(view->container, i);
     }
     vec_each (statement, &view->body->statements) {
         if (statement->marked && view->copy_of[statement->instance] == statement->instance) {
@@ -102,14 +94,15 @@ static bool only_repeats_heading(const struct view *view, const struct statement
         return piece->start == whole->entry ? view->container->is_part : statement->at.line <= heading->at.line;
     }
     for (uint32_t i = 1; is_at_name(view, statement) && i < body->instances.count; i++)
-        if (body->instances.items[i].entry == statement->address && view->copy_of[i] == i && is_rejoined_part(view, i))
+        if (body->instances.items[i].entry == statement->address && view->copy_of[i] == i &&
+            is_rejoined_part(view->container, i))
             return true;
     return false;
 }
 
 static void add_end(const struct view *view, uint64_t address, line_mark_vec *marks)
 {
-    vec_push(marks, (struct line_mark){address, {STEP_END, view->subject, NO_LINE, 0}, 0, NO_LINE});
+    vec_push(marks, (struct line_mark){address, {STEP_END, view->subject, NO_LINE, 0, 0}, 0, NO_LINE});
 }
 
 /* Whether the address is among a few instructions of an inlined call that were moved away from the rest. */
@@ -162,7 +155,7 @@ static void add_statement(const struct view *view, const struct statement *state
     bool call = view->entry_marks && via == NO_INSTANCE && is_at_name(view, statement);
     bool one_copy = !view->inlined || (view->entry_marks && !is_unannounced(view, copy));
     struct line_step step = {call ? STEP_CALL : STEP_LINE, view->subject,
-                             line_number(view->container->set, view->subject, at), one_copy ? 0 : copy};
+                             line_number(view->container->set, view->subject, at), one_copy ? 0 : copy, 0};
     vec_push(marks, (struct line_mark){statement->address, step, statement->column, NO_LINE});
 }
 
@@ -245,6 +238,8 @@ void find_line_marks(const struct container *container, uint32_t subject, line_m
         end_before_calls(&view, marks);
     vec_sort_by_key(marks);
     struct line_subject *entry = &container->set->catalog->lines.subjects.items[subject];
+    if (view.entry_marks)
+        find_line_levels(container, subject, marks);
     bool guessed = view.inlined && guess_entries(&view, marks);
     entry->calls_estimated |= view.body->marks_statements ? guessed && view.body->optimised : view.inlined;
     entry->optimised |= view.body->optimised;
@@ -252,7 +247,7 @@ void find_line_marks(const struct container *container, uint32_t subject, line_m
     entry->calls_estimated |= container->resumes && view.body->optimised && view.body->marks_statements;
     for (uint32_t i = 0; i < view.body->instances.count; i++) {
         entry->compiled += !i && copy_of[i] == i;
-        bool is_inlined_copy = i && copy_of[i] == i && !is_rejoined_part(&view, i);
+        bool is_inlined_copy = i && copy_of[i] == i && !is_rejoined_part(container, i);
         entry->inlined += is_inlined_copy;
         /* Having inlined a recursion, gcc makes a loop of some of its calls. */
         entry->calls_estimated |= is_inlined_copy && copy_of[view.body->instances.items[i].parent] != NO_INSTANCE;

@@ -28,6 +28,8 @@ struct container {
 
 /* line_marks.c: appends the steps of one subject, in order. */
 void find_line_marks(const struct container *container, uint32_t subject, line_mark_vec *marks);
+/* line_levels.c: gives them their levels, if the subject is inlined into itself. */
+void find_line_levels(const struct container *container, uint32_t subject, line_mark_vec *marks);
 /* line_flow.c: drops those that can never change anything. */
 void drop_idle_marks(const struct container *container, line_mark_vec *marks);
 /* line_sites.c: probes the subjects' lines in the function at `entry`. */
@@ -38,4 +40,12 @@ uint32_t line_number(struct probe_set *set, uint32_t subject, struct source_line
 static inline uint32_t subject_of(const struct container *container, uint32_t instance)
 {
     return (uint32_t)map_number(container->subjects, (uintptr_t)container->body->instances.items[instance].source) - 1;
+}
+
+/* gcc may split a function in two, and then inline the second half into the first, as a call from no real line. */
+static inline bool is_rejoined_part(const struct container *container, uint32_t index)
+{
+    const struct instance *instance = &container->body->instances.items[index];
+    return index && subject_of(container, instance->parent) == subject_of(container, index) &&
+           instance->call.line <= instance->source->definition.line;
 }

@@ -155,6 +155,13 @@ def test_each_activation_of_a_recursion_has_its_own_lines(lab, level):
     assert report["recursive"]["max_ns"] >= 2.99e6 and report["recursive"]["total_ns"] >= 5.99e6
 
 
+def test_a_recursion_that_is_inlined_into_itself(lab):
+    report = Report(lab, lab.compile("statements.c", "-O2"), 1, "climb")
+    assert report.json["functions"][0]["inlined_copies"] > 1
+    assert [report.calls, *report.hits("climbs", "rests"), report["climbs"]["exits"]] == [7, 6, 6, 0]
+    assert report["climbs"]["total_ns"] >= (1 + 2 + 3 + 4 + 5) * 0.99e6
+
+
 def test_a_function_that_was_running_at_attach(lab):
     report = Report(lab, lab.compile("statements.c", "-O0"), 1, "main")
     assert [report.calls, *report.hits("heard"), report.json["functions"][0]["open"]] == [0, 1, 1]

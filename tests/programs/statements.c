@@ -126,6 +126,16 @@ static long gather(long n)
     return sum;
 }
 
+/* gcc -O2 inlines this into itself. */
+static long climb(long n)
+{
+    if (n == 0)
+        return 0;
+    long below = climb(n - 1); /* climbs */
+    usleep(1000);              /* rests */
+    return below * sink + 1;
+}
+
 static long (*volatile onward)(long *, long) = bubble;
 
 APART long hands_on(long n)
@@ -155,7 +165,7 @@ int main(int argc, char **argv)
             pthread_join(threads[i], NULL);
         for (long i = 0; i < 10 && argc == 1; i++)
             sink += user(i) + uses_clone(i);
-        sink += argc == 1 ? descend(3) : 0;
+        sink += argc == 1 ? descend(3) + climb(n + 5) : 0;
     }
     return 0;
 }
