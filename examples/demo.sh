@@ -23,6 +23,8 @@ exec 3<"$folder/log"
 read -r _ <&3
 echo "# examples/orders.c runs as process $pid: an ordinary -O2 build."
 
-show "Where does its time go?" calls -p $pid --summary --duration 1s
+show "Where does its time go?" profile $pid --realtime --duration 1s
+show "How often is each function called, and how long does it take?" calls -p $pid --summary --duration 1s
 show "Which orders are slow, and what do they print?" calls -p $pid --min-time 5ms --args --messages --duration 300ms
+show "Which line is it?" lines price_of -p $pid --duration 1s
 show "It runs on, with nothing left in it." clean -p $pid

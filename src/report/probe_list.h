@@ -12,5 +12,5 @@ struct probe_list {
 };
 
 /* A `take` of struct listing, with the list as its context. */
-void probe_list_add(void *list, const struct listed_probe *probe);
+void probe_list_add(void *context, const struct listed_probe *probe);
 void probe_list_end(struct probe_list *list);
