@@ -334,6 +334,7 @@ static __attribute__((noinline)) void take_rare_event(struct calls *calls, struc
     case EVENT_MESSAGE:
         stack_at(calls, thread, event->sp);
         end_dead_frames(calls, thread, event->sp - 1);
+        charge(thread, event->time_ns);
         if (calls->options.take_row)
             tree_message(calls, thread, event);
         break;
