@@ -220,7 +220,8 @@ static void add_hook_site(struct probe_set *set, struct probe_file *file, uint64
     uint32_t number =
         add_site(set, site, (struct site_meaning){.function = NO_FUNCTION, .kind = EVENT_HOOK_ENTER},
                  (struct site_origin){file, function, refine_hook, hook == HOOK_RESUME ? NULL : hook_refused});
-    map_set_number(&file->hook_places, number, address);
+    /* What follows a call may have been moved there from any inlined function. */
+    map_set_number(&file->hook_places, number, hook == HOOK_RESUME ? address - 1 : address);
 }
 
 /* For a function that keeps the address of a hook in a register, or on its stack. */
@@ -253,7 +254,7 @@ static void add_sites_by_reference(struct probe_set *set, struct probe_file *fil
     }
 }
 
-/* Where an exception is caught, and where setjmp() returns. */
+/* After the call that catches an exception, and where setjmp() returns. */
 static void add_resume_site(struct probe_set *set, struct probe_file *file, uint64_t from, const char *callee)
 {
     struct instruction call;
@@ -261,7 +262,7 @@ static void add_resume_site(struct probe_set *set, struct probe_file *file, uint
     callee += strspn(callee, "_");
     if ((catches || equal(callee, "setjmp") || equal(callee, "sigsetjmp")) &&
         code_decode(&file->flow->code, from, UINT64_MAX, &call) && call.kind == INSTRUCTION_CALL) {
-        add_hook_site(set, file, catches ? from : instruction_end(&call), HOOK_RESUME);
+        add_hook_site(set, file, instruction_end(&call), HOOK_RESUME);
         file->resumes = true;
     }
 }

@@ -1,5 +1,6 @@
 // Inlined functions that are left by an exception and by longjmp, with more calls after them.
 #include <csetjmp>
+#include <cstdio>
 
 #define INLINED extern "C" inline __attribute__((always_inline))
 
@@ -19,6 +20,7 @@ extern "C" __attribute__((noinline)) void leap()
 
 INLINED void step_leap()
 {
+    std::puts("last words");
     leap();
 }
 
