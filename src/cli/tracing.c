@@ -19,7 +19,7 @@ static struct error *store_on_full(const struct option_spec *spec, const char *t
 }
 
 const struct option_spec probing_options[] = {
-    {0, "on-full", "wait|drop",
+    {0, "on-full", "WHAT",
      "when a thread makes events faster than they are read (default: wait for a command, drop and count for -p)",
      .store = store_on_full, .offset = offsetof(struct probing_settings, on_full),
      .choices = (const char *const[]){"wait", "drop", NULL}},
@@ -71,8 +71,11 @@ static void note_attached(const struct run *run)
     AUTO_TEXT struct text text = {0};
     if (facts.processes > 1)
         text_add_format(&text, " and %zu more process%s", facts.processes - 1, facts.processes > 2 ? "es" : "");
-    text_add_format(&text, ": %zu function%s, paused for ", functions, plural(functions));
-    text_add_duration(&text, facts.pause_ns, 0);
+    text_add_format(&text, ": %zu function%s", functions, plural(functions));
+    if (!run->tracing->watch->launch.pid) {
+        text_add(&text, ", paused for ");
+        text_add_duration(&text, facts.pause_ns, 0);
+    }
     note_refusals(run->tracing->catalog, 0);
     note("attached to %d (%s)%s", run->tracing->watch->pid, facts.name, text_string(&text));
 }
