@@ -42,6 +42,8 @@ void books_emit(struct sampler *sampler, struct sampled_thread *thread, const st
     }
     if (state != SAMPLE_QUEUED && state != SAMPLE_ASLEEP)
         sampler->cpu_samples += weight;
+    if (thread && state == SAMPLE_KERNEL)
+        thread->kernel_samples += weight;
     const struct sample sample = {.pid = thread ? thread->subject->pid : sampler->plan.pid,
                                   .tid = thread ? thread->tid : 0,
                                   .thread_name = thread ? thread->name : "",
@@ -183,7 +185,8 @@ static void complete_events(struct sampler *sampler, struct sampled_thread *thre
     }
     if (thread->far_misses >= MOST_MISSES)
         pay_far_samples(sampler, thread, SAMPLE_USER);
-    if (owes_kernel || thread->far_samples)
+    /* While a pause waits for its thread's turn, the rings fill. */
+    if ((owes_kernel || thread->far_samples) && !schedule_is_starved(&thread->schedule))
         explain_by_pause(sampler, thread, owes_kernel);
 }
 
@@ -254,11 +257,24 @@ uint64_t books_write_off(struct sampler *sampler)
     vec_each (each, &sampler->threads) {
         struct sampled_thread *thread = *each;
         periods += pay(sampler, &thread->cpu_debt, thread->cpu_debt);
-        if (!sampler->rings)
-            read_kernel_debt(thread);
+        read_kernel_debt(thread);
         thread->kernel_debt = 0;
+        thread->kernel_samples = 0;
     }
     return periods;
+}
+
+/* Each thread ends with a part of a period, and with hundreds of threads those are much of the whole. The
+ * kernel's count of its own time is too coarse for one such part, but not for their sum. */
+static void pay_leftover(struct sampler *sampler, struct sampled_thread *thread)
+{
+    sampler->leftover_ns += thread->cpu_debt;
+    read_kernel_debt(thread);
+    sampler->leftover_kernel_ns += thread->kernel_debt - (int64_t)(thread->kernel_samples * sampler->plan.period_ns);
+    uint64_t weight = pay(sampler, &sampler->leftover_ns, sampler->leftover_ns);
+    bool kernel = weight && pay(sampler, &sampler->leftover_kernel_ns,
+                                MIN(sampler->leftover_kernel_ns, (int64_t)sampler->plan.period_ns));
+    books_emit(sampler, thread, &thread->last, kernel ? SAMPLE_KERNEL : SAMPLE_USER, weight);
 }
 
 /* Time with no stack is left to sampler_finish(), which adds up the fractions of all threads. */
@@ -268,6 +284,8 @@ static void close_cpu_debt(struct sampler *sampler, struct sampled_thread *threa
     if (sampler->rings) {
         if (!perf_sees_kernel(sampler->rings) && thread->cpu_debt >= SLACK * (int64_t)sampler->plan.period_ns)
             pay_kernel_time(sampler, thread, kernel);
+        else if (thread->last.frames.count && thread->cpu_debt < (int64_t)sampler->plan.period_ns)
+            pay_leftover(sampler, thread);
         return;
     }
     read_kernel_debt(thread);

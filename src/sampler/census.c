@@ -59,7 +59,7 @@ struct sampled_thread *census_thread(struct sampler *sampler, struct subject *su
     thread->polled_ns = thread->active_ns = now_ns();
     snprintf(thread->name, sizeof thread->name, "%.15s", subject->space.process.name);
     /* A thread that starts later owes all the time that it has used. */
-    if (!sampler->started && thread_read_schedule(thread, &thread->schedule) && !sampler->rings)
+    if (!sampler->started && thread_read_schedule(thread, &thread->schedule))
         thread->kernel_ns = thread_kernel_ns(thread);
     vec_push(&sampler->threads, thread);
     map_set_pointer(&sampler->threads_by_tid, tid, thread);
@@ -134,6 +134,18 @@ struct error *census_start(struct sampler *sampler)
         (*subject)->unexplained_ns = 0;
     sampler->started = true;
     return NULL;
+}
+
+void census_restart(struct sampler *sampler)
+{
+    sampler->earlier_cpu_ns += census_cpu_ns(sampler);
+    vec_each (subject, &sampler->subjects)
+        (*subject)->unexplained_ns = 0;
+    vec_each (thread, &sampler->threads) {
+        thread_read_schedule(*thread, &(*thread)->schedule);
+        (*thread)->kernel_ns = thread_kernel_ns(*thread);
+        (*thread)->polled_ns = now_ns();
+    }
 }
 
 /* A process that has ended is counted by the parent that waited for it. */

@@ -48,12 +48,13 @@ struct sampled_thread {
 
     unsigned kernel_misses; /* pauses in a row that have not explained its time in the kernel */
 
-    /* With ptrace. */
+    /* With ptrace, and for a last part of a period. */
     int64_t kernel_debt; /* a part of `cpu_debt` */
     uint64_t kernel_ns, kernel_read_ns;
 
     /* With perf events. */
-    pid_t event_owner;     /* the thread whose events count for this one */
+    pid_t event_owner; /* the thread whose events count for this one */
+    uint64_t kernel_samples;
     uint64_t user_samples; /* since kernel time was last paid */
     uint64_t far_samples;  /* not passed on yet, because their stacks were longer than the copy */
     struct stack far;
@@ -74,6 +75,7 @@ struct sampler {
     uint64_t last_pid, next_census_ns;
     int64_t earlier_cpu_ns; /* what the first subjects had used before sampling began */
     uint64_t cpu_samples, dropped;
+    int64_t leftover_ns, leftover_kernel_ns; /* fractions of a period, from threads whose books are closed */
     bool started, nameless_code;
     u32_vec frames;
     uint32_t kernel_label, cut_label;
@@ -96,6 +98,8 @@ struct sampler {
 struct subject *census_subject(struct sampler *sampler, pid_t pid);
 struct sampled_thread *census_thread(struct sampler *sampler, struct subject *subject, pid_t tid);
 MUST_CHECK struct error *census_start(struct sampler *sampler);
+/* Forgets the time that has been used so far. */
+void census_restart(struct sampler *sampler);
 /* Finds what is new, and adds to the debts of the threads that may have run, or of `all`. */
 void census_poll(struct sampler *sampler, uint64_t now, bool all);
 /* Closes the books of what has ended, or of `all`. */
@@ -107,10 +111,16 @@ void census_descendants(pid_t pid, pid_vec *pids);
 
 /* thread.c: what /proc says about one thread, with no stop. */
 
+/* Whether enough descriptors are left if this one stays open. */
+bool can_spare_descriptor(int fd);
 bool thread_read_schedule(struct sampled_thread *thread, struct schedule *schedule);
 void thread_read_name(struct sampled_thread *thread);
 /* As the kernel estimates it from its own ticks, or 0. */
 uint64_t thread_kernel_ns(const struct sampled_thread *thread);
+/* Whether a thread has mostly been waiting for a processor, and for long each time. */
+bool schedule_is_starved(const struct schedule *schedule);
+/* The same of sonde's own. */
+bool sonde_is_starved(void);
 /* The CPU time of the children that a process has waited for, or 0. */
 uint64_t process_reaped_ns(pid_t pid);
 
@@ -154,6 +164,9 @@ enum catch pause_and_walk(struct sampler *sampler, struct sampled_thread *thread
 /* perf.c */
 
 MUST_CHECK struct error *perf_open(struct sampler *sampler);
+/* In a crowd of busy threads, many would not run for a whole period in a short profile. Each gets one early sample that
+ * weighs nothing, and gives its part of a period a stack. */
+void perf_prepare_glimpses(struct sampler *sampler);
 void perf_enable(struct perf_rings *rings, bool enabled);
 /* Whether the kernel lets its own time be sampled. */
 bool perf_sees_kernel(const struct perf_rings *rings);

@@ -18,6 +18,7 @@ enum {
 #define FRESH_NS (50 * MICROSECOND)
 #define RECENT_NS (16 * MILLISECOND)
 #define AWAIT_NS (20 * MILLISECOND)
+#define SLOW_STOP_NS (50 * MILLISECOND)
 #define LONGEST_AWAIT_NS (10 * SECOND)
 
 static bool only_waits(long call)
@@ -85,11 +86,15 @@ static enum catch catch_once(struct sampler *sampler, struct sampled_thread *thr
         count_refusal(sampler, thread);
     thread->dormant = sighting.how == SEEN_ASLEEP && !sampler->plan.wall_clock;
     struct held_thread held;
+    uint64_t asked_ns = now_ns();
     if (sighting.how != SEEN_RUNNING || !ran_recently(sampler, thread) || !stop_thread(sampler, thread, &held))
         return CAUGHT_NOTHING;
     struct walk start;
     arch_walk_from_registers(&held.registers, &start);
-    trace_walk(&sampler->trace, &thread->subject->space, &start, NULL);
+    if (now_ns() < asked_ns + SLOW_STOP_NS)
+        trace_walk(&sampler->trace, &thread->subject->space, &start, NULL);
+    else /* a second stop would take longer than reading a table does */
+        trace_walk_patiently(&sampler->trace, &thread->subject->space, &start, NULL);
     long call = arch_syscall_number(&held.registers);
     bool woken = only_waits(call) && thread_read_schedule(thread, &after) && after.turns != before.turns;
     sampler->stuck |= ptrace(PTRACE_DETACH, held.tid, 0, 0) < 0;

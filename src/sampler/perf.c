@@ -21,6 +21,8 @@ enum {
     USUAL_RING = 512 << 10, /* what any user may lock for each processor */
     LARGEST_RECORD = 1 << 16,
     MOST_LISTINGS = 4,
+    CROWD = 8,         /* busy threads for each processor */
+    GLIMPSE_SHARE = 8, /* a glimpse comes after one part in so many of a period */
 };
 
 struct ring {
@@ -35,8 +37,11 @@ struct perf_rings {
     struct pollfd *polls;
     int *ring_fds;
     size_t count;
-    VEC(int) fds;
-    struct map owners; /* the thread that each event was opened on, by the event's id */
+    VEC(int) fds, glimpse_fds;
+    struct map owners; /* the thread that each event was opened on, by the event's id; none for a glimpse */
+    /* Two counts of the samples that found a ring full. The kernel tells its own only with the next record in that
+     * ring, which may never come. */
+    uint64_t lost, written_off;
     uint64_t whole[LARGEST_RECORD / 8];
 };
 
@@ -163,6 +168,18 @@ static struct error *watch_new_threads(struct sampler *sampler, struct map *seen
     return NULL;
 }
 
+/* Room for a second of samples, if that much may be locked: among many busy threads, sonde waits as long for its turn.
+ */
+static size_t choose_ring_size(uint64_t period_ns, size_t count)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    size_t allowed = geteuid() ? MIN(limit.rlim_cur, (rlim_t)ALL_RINGS_SIZE) : ALL_RINGS_SIZE, size = USUAL_RING;
+    while (size < STACK_COPY_SIZE * (SECOND / period_ns) && 2 * size * count <= allowed)
+        size *= 2;
+    return size;
+}
+
 struct error *perf_open(struct sampler *sampler)
 {
     struct perf_rings *rings = sampler->rings = NEW(struct perf_rings);
@@ -170,9 +187,7 @@ struct error *perf_open(struct sampler *sampler)
     rings->rings = NEW_ARRAY(struct ring, rings->count);
     rings->polls = NEW_ARRAY(struct pollfd, rings->count);
     rings->ring_fds = NEW_ARRAY(int, rings->count);
-    size_t size = USUAL_RING, wanted = STACK_COPY_SIZE * (SECOND / 8 / sampler->plan.period_ns);
-    while (size < wanted && 2 * size * rings->count <= ALL_RINGS_SIZE)
-        size *= 2;
+    size_t size = choose_ring_size(sampler->plan.period_ns, rings->count);
     for (size_t cpu = 0; cpu < rings->count; cpu++) {
         rings->rings[cpu].size = size;
         rings->polls[cpu].fd = -1;
@@ -191,6 +206,37 @@ void perf_enable(struct perf_rings *rings, bool enabled)
 {
     vec_each (fd, &rings->fds)
         ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    vec_each (fd, &rings->glimpse_fds)
+        ioctl(*fd, enabled ? PERF_EVENT_IOC_REFRESH : PERF_EVENT_IOC_DISABLE, enabled);
+}
+
+static void ask_for_glimpse(struct perf_rings *rings, pid_t tid)
+{
+    struct perf_event_attr attributes = rings->attributes;
+    attributes.sample_period /= GLIMPSE_SHARE;
+    attributes.inherit = attributes.inherit_thread = attributes.mmap = false;
+    attributes.exclude_kernel = true;
+    for (size_t cpu = 0; cpu < rings->count; cpu++) {
+        int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, (int)cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        if (fd >= 0 && can_spare_descriptor(fd) && rings->rings[cpu].page &&
+            ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings->ring_fds[cpu]) == 0)
+            vec_push(&rings->glimpse_fds, fd);
+        else
+            close_pointee(&fd);
+    }
+}
+
+void perf_prepare_glimpses(struct sampler *sampler)
+{
+    AUTO_VEC pid_vec busy = {0};
+    if (sampler->threads.count < CROWD * sampler->rings->count || sampler->plan.period_ns < 2 * MILLISECOND)
+        return;
+    vec_each (thread, &sampler->threads)
+        if (thread_look(*thread).how == SEEN_RUNNING)
+            vec_push(&busy, (*thread)->tid);
+    if (busy.count >= CROWD * sampler->rings->count)
+        vec_each (tid, &busy)
+            ask_for_glimpse(sampler->rings, *tid);
 }
 
 bool perf_sees_kernel(const struct perf_rings *rings)
@@ -268,7 +314,7 @@ static void take_sample(struct sampler *sampler, struct cursor in, bool in_kerne
         return;
     struct sampled_thread *thread = census_thread(sampler, subject, tid);
     thread->event_owner = thread->event_owner ? thread->event_owner : owner;
-    if (thread->event_owner != owner)
+    if (owner && thread->event_owner != owner)
         return;
     uint64_t words[ARCH_PERF_REGISTERS];
     for (size_t i = 0; i < COUNT_OF(words); i++)
@@ -283,7 +329,10 @@ static void take_sample(struct sampler *sampler, struct cursor in, bool in_kerne
     trace_walk_patiently(&sampler->trace, &subject->space, &start, &(struct bytes){stack.at, MIN(stack.left, filled)});
     if (!sampler->trace.whole)
         trace_join_chain(&sampler->trace, chain);
-    books_take_event(sampler, thread, in_kernel);
+    if (owner)
+        books_take_event(sampler, thread, in_kernel);
+    else
+        trace_to_stack(&sampler->trace, &thread->last);
 }
 
 static void take_record(struct sampler *sampler, struct perf_event_header header, struct cursor body)
@@ -292,7 +341,7 @@ static void take_record(struct sampler *sampler, struct perf_event_header header
         take_sample(sampler, body, (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL);
     } else if (header.type == PERF_RECORD_LOST) {
         cursor_skip(&body, 8);
-        sampler->dropped += cursor_unsigned(&body, 8);
+        sampler->rings->lost += cursor_unsigned(&body, 8);
     } else if (header.type == PERF_RECORD_MMAP) {
         struct subject *subject = subject_of(sampler, (pid_t)cursor_unsigned(&body, 4));
         if (subject)
@@ -309,24 +358,37 @@ static struct ring *earliest_ring(struct perf_rings *rings)
     return earliest;
 }
 
-void perf_drain(struct sampler *sampler)
+static uint64_t read_head(const struct ring *ring)
+{
+    return ring->page ? __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) : 0;
+}
+
+/* Takes what the rings hold now. True if one was full, which it can also become while sonde is held up in here. */
+static bool take_records(struct sampler *sampler)
 {
     struct perf_rings *rings = sampler->rings;
     bool full = false;
-    for (struct ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
-        ring->head = ring->page ? __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) : 0;
-        full |= ring->head - ring->tail + STACK_COPY_SIZE + ARCH_PAGE_SIZE > ring->size;
-    }
-    if (full) /* the samples that were lost must not pass for time in the kernel */
-        census_poll(sampler, now_ns(), true);
+    for (struct ring *ring = rings->rings; ring < rings->rings + rings->count; ring++)
+        ring->head = read_head(ring);
     for (struct ring *ring; (ring = earliest_ring(rings));) {
         struct perf_event_header header = next_header(ring);
         take_record(sampler, header, next_body(rings, ring, header.size));
+        full |= read_head(ring) - ring->tail + STACK_COPY_SIZE + ARCH_PAGE_SIZE > ring->size;
         ring->tail += header.size;
         __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
     }
-    if (full)
-        books_write_off(sampler);
+    return full;
+}
+
+void perf_drain(struct sampler *sampler)
+{
+    struct perf_rings *rings = sampler->rings;
+    if (take_records(sampler)) { /* the samples that were lost must not pass for time in the kernel */
+        census_poll(sampler, now_ns(), true);
+        take_records(sampler);
+        rings->written_off += books_write_off(sampler);
+    }
+    sampler->dropped = MAX(rings->lost, rings->written_off);
     /* While the process is there to be read: its next sample may be drained after its end. */
     vec_each (subject, &sampler->subjects) {
         if ((*subject)->stale)
@@ -344,7 +406,10 @@ void perf_close(struct perf_rings *rings)
             munmap(ring->page, ARCH_PAGE_SIZE + ring->size);
     vec_each (fd, &rings->fds)
         close(*fd);
+    vec_each (fd, &rings->glimpse_fds)
+        close(*fd);
     vec_free(&rings->fds);
+    vec_free(&rings->glimpse_fds);
     map_deinit(&rings->owners);
     free(rings->rings);
     free(rings->polls);

@@ -101,8 +101,11 @@ struct error *sampler_start(struct sampler *sampler)
 {
     TRY(census_start(sampler));
     TRY(check_readable(sampler->subjects.items[0]));
-    if (sampler->rings && !sampler->plan.command)
+    if (sampler->rings && !sampler->plan.command) {
+        perf_prepare_glimpses(sampler);
         perf_enable(sampler->rings, true);
+        census_restart(sampler);
+    }
     sampler->next_tick_ns = sampler->ticked_ns = now_ns();
     sampler->busy_until_ns = sampler->next_tick_ns + (sampler->plan.command ? SECOND : BATCH_NS);
     return NULL;
@@ -213,13 +216,13 @@ struct error *sampler_run(struct sampler *sampler, uint64_t most_ns, bool *over)
 
 void sampler_finish(struct sampler *sampler)
 {
-    if (sampler->rings)
-        perf_enable(sampler->rings, false);
     drop_absence(sampler);
     census_poll(sampler, now_ns(), true);
     int64_t used = census_cpu_ns(sampler) / (int64_t)sampler->plan.period_ns;
-    if (sampler->rings)
+    if (sampler->rings) { /* only now, or what ran in between would pass for time in the kernel */
+        perf_enable(sampler->rings, false);
         perf_drain(sampler);
+    }
     census_reap(sampler, true);
     /* Threads and processes can come and go between two ticks. A little is only rounding. */
     int64_t missed = used - (int64_t)(sampler->cpu_samples + sampler->dropped);
@@ -227,8 +230,19 @@ void sampler_finish(struct sampler *sampler)
         books_emit(sampler, NULL, &(struct stack){0}, SAMPLE_MISSED, missed);
 }
 
+static struct error *name_frames_in_keeper(void *code)
+{
+    code_name_frames(code);
+    return NULL;
+}
+
+/* Where the scheduler shares the processors among sessions, a keeper does not compete with the threads of a target in
+ * sonde's own. But no Ctrl-C reaches it, so it must not download. */
 void sampler_name_frames(struct sampler *sampler)
 {
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    if (sonde_is_starved() && !(servers && *servers))
+        error_free(hold_run(name_frames_in_keeper, &sampler->code));
     code_name_frames(&sampler->code);
     vec_each (subject, &sampler->subjects)
         sampler->nameless_code |= !space_name_frames(&(*subject)->space);

@@ -13,8 +13,12 @@ enum {
     FIELD_REAPED_USER,
     FIELD_REAPED_KERNEL,
 };
+enum {
+    STARVED_RATIO = 20
+};
+#define STARVED_WAIT_NS (100 * MILLISECOND)
 
-static bool can_spare(int fd)
+bool can_spare_descriptor(int fd)
 {
     struct rlimit limit;
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd < limit.rlim_cur / 2;
@@ -33,7 +37,7 @@ static bool read_kept_line(const struct sampled_thread *thread, const char *name
     }
     ssize_t length = TEMP_FAILURE_RETRY(pread(*kept, line, size - 1, 0));
     line[MAX(length, 0)] = '\0';
-    if (fresh && !can_spare(*kept))
+    if (fresh && !can_spare_descriptor(*kept))
         close_pointee(kept);
     return length >= 0;
 }
@@ -53,6 +57,21 @@ bool thread_read_schedule(struct sampled_thread *thread, struct schedule *schedu
     schedule->queued_ns = strtoull(at, &at, 10);
     schedule->turns = strtoull(at, &at, 10);
     return true;
+}
+
+bool schedule_is_starved(const struct schedule *schedule)
+{
+    return schedule->queued_ns > STARVED_RATIO * schedule->run_ns &&
+           schedule->queued_ns > schedule->turns * STARVED_WAIT_NS;
+}
+
+bool sonde_is_starved(void)
+{
+    struct subject self = {.pid = getpid()};
+    struct sampled_thread thread = {.subject = &self, .tid = self.pid, .schedule_fd = -1};
+    bool known = thread_read_schedule(&thread, &thread.schedule);
+    close_pointee(&thread.schedule_fd);
+    return known && thread.schedule.queued_ns > STARVED_RATIO * thread.schedule.run_ns;
 }
 
 void thread_read_name(struct sampled_thread *thread)

@@ -1,13 +1,14 @@
 """Stacks are whole and weigh what they should, with either sampler. Shares are of CPU time that the target itself
 measures out, so load on the machine changes only how many pauses they rest on."""
 
+import os
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from processes import descendants_of
+from processes import descendants_of, threads_of, wait_until
 from profiling import Report, attach, both_samplers, launch, profile
 
 KERNEL_HEADERS = "/usr/include/x86_64-linux-gnu"
@@ -81,6 +82,21 @@ def test_new_threads(lab, burner, sampler):
 @both_samplers
 def test_time_of_threads_too_short_to_catch_is_counted(lab, burner, sampler):
     assert profile(lab, burner, sampler, "short_threads 300").data["samples"] == pytest.approx(300, abs=60)
+
+
+def test_a_crowd_in_which_no_thread_runs_for_a_whole_period(lab, burner):
+    os.sched_setaffinity(burner.pid, [min(os.sched_getaffinity(0))])
+    burner.ask(f"crowd {16 * os.cpu_count()}")
+    sonde = attach(lab, burner, "perf", "-f", 25)
+    tids = set(threads_of(burner.pid)) - {burner.pid}
+
+    def run_ns(tid):
+        return int(Path(f"/proc/{tid}/schedstat").read_text().split()[0])
+
+    for tid, before in [(tid, run_ns(tid)) for tid in tids]:
+        wait_until(lambda: run_ns(tid) > before + 12_000_000, "each thread has run")
+    report = Report(sonde.interrupt().json())
+    assert report.share("jostle") > 0.6, report
 
 
 @both_samplers

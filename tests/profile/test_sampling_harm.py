@@ -40,6 +40,14 @@ def test_no_call_is_interrupted_and_no_signal_lost(lab, burner, work):
     burner.finish()
 
 
+@pytest.mark.parametrize("flags", [[], ["-r"]])
+def test_no_time_out_is_stretched(lab, burner, flags):
+    sonde = attach(lab, burner, "ptrace", "-f", 2000, *flags)
+    assert burner.ask("time_outs 360") == "0 restarted"
+    burner.expect("done")
+    assert Report(sonde.interrupt().json()).share("time_outs") > 0
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
 def test_sonde_killed_or_stopped(lab, burner, number):
     for _ in range(4):
@@ -54,10 +62,14 @@ def test_sonde_killed_or_stopped(lab, burner, number):
 
 @both_samplers
 def test_time_while_sonde_is_stopped_is_not_made_up(lab, burner, sampler):
+    """The thread changes processor, so the kernel never gets to tell what the first one's ring lost."""
+    processors = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(burner.pid, processors[:1])
     sonde = attach(lab, burner, sampler, "-f", 5000)
     sonde.signal(signal.SIGSTOP)
     wait_until(lambda: read_status(sonde.pid)["State"][0] == "T", "sonde stops")
     burner.ask("shares 700")
+    os.sched_setaffinity(burner.pid, processors[-1:])
     sonde.signal(signal.SIGCONT)
     burner.ask("plain 150")
     report = Report(sonde.interrupt().json())

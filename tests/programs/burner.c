@@ -1,15 +1,19 @@
 /* Spends CPU time in the way that each line names: "NAME MILLISECONDS". Answers "done". */
 #include <alloca.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -248,6 +252,64 @@ KEPT void fidget(void)
     close(poll);
 }
 
+static bool timed_out(int way, int poll, int socket, long ms)
+{
+    struct epoll_event event;
+    sigset_t never;
+    sigemptyset(&never);
+    if (way == 0)
+        return epoll_wait(poll, &event, 1, (int)ms) == 0;
+    if (way == 1)
+        return sigtimedwait(&never, NULL, &(struct timespec){0, ms * 1000000}) < 0 && errno == EAGAIN;
+    return recv(socket, &event, 1, 0) < 0 && errno == EAGAIN;
+}
+
+static long sleeps(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
+/* Works and waits in turn, and says in how many waits it went to sleep more than three times. Twice is a pause and the
+ * wait itself. A wait that starts over is seen in this count, whatever the load does to the clock. */
+KEPT void time_outs(void)
+{
+    enum {
+        WAIT_MS = 20
+    };
+    int poll = epoll_create1(0), pair[2], restarted = 0;
+    socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
+    setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, WAIT_MS * 1000L}, sizeof(struct timeval));
+    for (int i = 0; i < budget_ms / WAIT_MS; i++) {
+        burn(2);
+        long before = sleeps();
+        if (!timed_out(i % 3, poll, pair[0], WAIT_MS))
+            abort();
+        restarted += sleeps() - before > 3;
+    }
+    say("%d restarted", restarted);
+}
+
+static void *jostle(void *barrier)
+{
+    pthread_barrier_wait(barrier);
+    for (;;)
+        inlined_loop();
+    return NULL;
+}
+
+/* That many threads compute until the process ends. */
+KEPT void crowd(void)
+{
+    static pthread_barrier_t barrier;
+    pthread_t thread;
+    pthread_barrier_init(&barrier, NULL, budget_ms + 1);
+    for (long i = 0; i < budget_ms; i++)
+        pthread_create(&thread, NULL, jostle, &barrier);
+    pthread_barrier_wait(&barrier);
+}
+
 static volatile long signal_sum;
 
 static void add_payload(int number, siginfo_t *info, void *context)
@@ -292,10 +354,10 @@ KEPT void perform(const char *name, long ms)
     static const struct {
         const char *name;
         void (*function)(void);
-    } ways[] = {WAY(shares),     WAY(plain),      WAY(in_calls), WAY(in_faults),     WAY(in_vdso),
-                WAY(tiny_calls), WAY(in_handler), WAY(deep),     WAY(too_deep),      WAY(huge_frame),
-                WAY(coroutine),  WAY(threads),    WAY(in_child), WAY(short_threads), WAY(in_library),
-                WAY(nap),        WAY(fidget),     WAY(signals),  WAY(sandbox)};
+    } ways[] = {WAY(shares),     WAY(plain),         WAY(in_calls),   WAY(in_faults),  WAY(in_vdso),   WAY(tiny_calls),
+                WAY(in_handler), WAY(deep),          WAY(too_deep),   WAY(huge_frame), WAY(coroutine), WAY(threads),
+                WAY(in_child),   WAY(short_threads), WAY(in_library), WAY(nap),        WAY(fidget),    WAY(signals),
+                WAY(sandbox),    WAY(time_outs),     WAY(crowd)};
     budget_ms = ms;
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
         if (strcmp(ways[i].name, name) == 0)
