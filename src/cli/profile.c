@@ -146,6 +146,10 @@ static void note_findings(const struct run *run)
         note("%lu sample%s (%lu dropped): %s", profile->total, plural(profile->total), profile->dropped,
              text_string(&summary));
     }
+    if (profile->by_state[SAMPLE_MISSED] > profile->total / 4)
+        note("[not sampled] is the time of threads and processes that ran too briefly or too seldom to be caught; %s",
+             sampler_facts(run->sampler).kind == SAMPLER_PERF ? "a higher rate (-f) catches more"
+                                                              : "perf events and a higher rate (-f) catch more");
     if (sampler_facts(run->sampler).nameless_code)
         note("no /tmp/perf-PID.map names the [jit code]; node writes one if started with --perf-basic-prof");
 }

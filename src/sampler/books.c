@@ -205,8 +205,9 @@ static bool read_sleeping_stack(struct sampler *sampler, struct sampled_thread *
 {
     struct sighting sighting = thread_look(thread);
     sampler->denied |= sighting.how == SEEN_DENIED;
+    thread->zombie = sighting.how != SEEN_ASLEEP && sighting.how != SEEN_RUNNING && thread_is_dead(thread);
     if (sighting.how != SEEN_ASLEEP)
-        return false;
+        return thread->zombie;
     struct schedule before, after;
     struct walk start = {.returning = sighting.call >= 0};
     walk_set(&start, UNWIND_PC, sighting.pc);
@@ -236,7 +237,9 @@ static void sample_sleep(struct sampler *sampler, struct sampled_thread *thread)
                    pay(sampler, &thread->queue_debt, thread->queue_debt));
     if (!thread->dormant)
         thread->dormant = read_sleeping_stack(sampler, thread);
-    if (thread->dormant)
+    if (thread->zombie)
+        thread->sleep_debt = 0;
+    else if (thread->dormant)
         books_emit(sampler, thread, &thread->sleep, SAMPLE_ASLEEP,
                    pay_instalment(sampler, &thread->sleep_debt, MAX((int64_t)thread->unpolled_ns, period)));
 }
@@ -299,6 +302,8 @@ void books_close(struct sampler *sampler, struct sampled_thread *thread)
 {
     pay_far_samples(sampler, thread, SAMPLE_USER);
     close_cpu_debt(sampler, thread);
+    if (thread->zombie)
+        thread->sleep_debt = 0;
     if (thread->sleep.frames.count)
         books_emit(sampler, thread, &thread->sleep, SAMPLE_ASLEEP, pay_off(sampler, &thread->sleep_debt));
     else /* never seen asleep: it was a hypervisor or a pause that held it up */

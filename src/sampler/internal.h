@@ -40,6 +40,7 @@ struct sampled_thread {
     unsigned doubts;      /* polls in a row after which that was too long ago, although it had run */
     bool polled;          /* in this tick */
     bool dormant;         /* it was seen asleep, and has not run since */
+    bool zombie;          /* the first thread stays listed after its end, and must not count as asleep */
 
     int64_t cpu_debt, queue_debt, sleep_debt;
     struct stack last;   /* where it was last seen running user code */
@@ -114,6 +115,7 @@ void census_descendants(pid_t pid, pid_vec *pids);
 /* Whether enough descriptors are left if this one stays open. */
 bool can_spare_descriptor(int fd);
 bool thread_read_schedule(struct sampled_thread *thread, struct schedule *schedule);
+bool thread_is_dead(const struct sampled_thread *thread);
 void thread_read_name(struct sampled_thread *thread);
 /* As the kernel estimates it from its own ticks, or 0. */
 uint64_t thread_kernel_ns(const struct sampled_thread *thread);

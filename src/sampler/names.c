@@ -68,6 +68,10 @@ static struct holder find_holder(struct arena *arena, struct code_file *file, ui
         return (struct holder){range->start, "[signal]"};
     if (range && range->symbols)
         return (struct holder){range->start, plain_name(arena, range->symbols->name)};
+    /* Hand-written code, such as clone3, can have several FDEs under one symbol. */
+    const struct code_range *before = range && range > ranges->items ? range - 1 : NULL;
+    if (before && before->symbols && address - before->start < before->symbols->size)
+        return (struct holder){before->start, plain_name(arena, before->symbols->name)};
     uint64_t start = range ? range->start : gap_start(ranges, area, address);
     if (start && start == elf_facts(file->elf)->entry)
         return (struct holder){start, "_start"};
@@ -83,9 +87,10 @@ static enum code_role role_of(const struct code_file *file, const char *name)
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (equal(name, names[i]))
             return CODE_STARTUP;
-    /* Without libc's debug file, its start-up code has no names. */
+    /* Without their debug files, the start-up code of these libraries has no names. */
     bool nameless =
-        (starts_with(name, "libc.so") || starts_with(name, "ld-musl")) && starts_with(name, path_name(file->path));
+        (starts_with(name, "libc.so") || starts_with(name, "ld-musl") || starts_with(name, "libstdc++.so")) &&
+        starts_with(name, path_name(file->path));
     return nameless || strstr(name, "libc_start_") ? CODE_STARTUP : CODE_ORDINARY;
 }
 

@@ -74,6 +74,12 @@ bool sonde_is_starved(void)
     return known && thread.schedule.queued_ns > STARVED_RATIO * thread.schedule.run_ns;
 }
 
+bool thread_is_dead(const struct sampled_thread *thread)
+{
+    struct task_status status;
+    return !failed(status_read_brief(thread->subject->pid, thread->tid, &status)) && status_is_dead(&status);
+}
+
 void thread_read_name(struct sampled_thread *thread)
 {
     char line[sizeof thread->name + 1];

@@ -126,6 +126,14 @@ def test_sleepers_have_whole_stacks(lab, sampler, flag):
     assert report.data["cut"] == 0, report
 
 
+@both_samplers
+def test_a_first_thread_that_has_ended_takes_no_time(lab, sampler):
+    report = launch(lab, sampler, lab.compile("burner.c"), "first_thread_ends", 300, flags=["-r"])
+    heir, = [thread["samples"] for thread in report.data["threads"] if thread["name"] == "heir"]
+    assert heir > 0.65 * report.data["samples"], report
+    assert report.share("clone3;start_thread;worker") > 0.5, report
+
+
 @pytest.mark.parametrize("compiler, flags", [
     ("clang", []), ("gcc", ["-static"]), ("gcc", ["-O0", "-no-pie"]),
     ("gcc", ["-fno-asynchronous-unwind-tables", "-g0"]),

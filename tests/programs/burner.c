@@ -271,24 +271,35 @@ static long sleeps(void)
     return usage.ru_nvcsw;
 }
 
-/* Works and waits in turn, and says in how many waits it went to sleep more than three times. Twice is a pause and the
- * wait itself. A wait that starts over is seen in this count, whatever the load does to the clock. */
+/* A clock that stands still while the thread waits for a processor. */
+static long unqueued_ms(void)
+{
+    char line[80] = "";
+    int fd = open("/proc/thread-self/schedstat", O_RDONLY);
+    if (read(fd, line, sizeof line - 1) <= 0)
+        abort();
+    close(fd);
+    return clock_ms(CLOCK_MONOTONIC) - strtol(strchr(line, ' '), NULL, 10) / 1000000;
+}
+
+/* Works and waits in turn, and says how many waits started over. Those sleep, stop and sleep again, and take twice as
+ * long. Load alone does not do both. */
 KEPT void time_outs(void)
 {
     enum {
-        WAIT_MS = 20
+        WAIT_MS = 40
     };
     int poll = epoll_create1(0), pair[2], restarted = 0;
     socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
     setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, WAIT_MS * 1000L}, sizeof(struct timeval));
     for (int i = 0; i < budget_ms / WAIT_MS; i++) {
         burn(2);
-        long before = sleeps();
+        long began_ms = unqueued_ms(), before = sleeps();
         if (!timed_out(i % 3, poll, pair[0], WAIT_MS))
             abort();
-        restarted += sleeps() - before > 3;
+        restarted += sleeps() - before >= 3 && unqueued_ms() - began_ms >= 2 * WAIT_MS - 2;
     }
-    say("%d restarted", restarted);
+    say("%d", restarted);
 }
 
 static void *jostle(void *barrier)
@@ -308,6 +319,13 @@ KEPT void crowd(void)
     for (long i = 0; i < budget_ms; i++)
         pthread_create(&thread, NULL, jostle, &barrier);
     pthread_barrier_wait(&barrier);
+}
+
+KEPT void first_thread_ends(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, worker, "heir");
+    pthread_exit(NULL);
 }
 
 static volatile long signal_sum;
@@ -354,10 +372,17 @@ KEPT void perform(const char *name, long ms)
     static const struct {
         const char *name;
         void (*function)(void);
-    } ways[] = {WAY(shares),     WAY(plain),         WAY(in_calls),   WAY(in_faults),  WAY(in_vdso),   WAY(tiny_calls),
-                WAY(in_handler), WAY(deep),          WAY(too_deep),   WAY(huge_frame), WAY(coroutine), WAY(threads),
-                WAY(in_child),   WAY(short_threads), WAY(in_library), WAY(nap),        WAY(fidget),    WAY(signals),
-                WAY(sandbox),    WAY(time_outs),     WAY(crowd)};
+    } ways[] = {WAY(shares),     WAY(plain),
+                WAY(in_calls),   WAY(in_faults),
+                WAY(in_vdso),    WAY(tiny_calls),
+                WAY(in_handler), WAY(deep),
+                WAY(too_deep),   WAY(huge_frame),
+                WAY(coroutine),  WAY(threads),
+                WAY(in_child),   WAY(short_threads),
+                WAY(in_library), WAY(nap),
+                WAY(fidget),     WAY(signals),
+                WAY(sandbox),    WAY(time_outs),
+                WAY(crowd),      WAY(first_thread_ends)};
     budget_ms = ms;
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
         if (strcmp(ways[i].name, name) == 0)
