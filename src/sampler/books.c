@@ -13,11 +13,12 @@
 #include "sampler/internal.h"
 
 enum {
-    SPREAD = 4,        /* a sample pays one part in so many of an old debt, so that no one stack gets all of it */
-    MOST_MISSES = 16,  /* pauses in a row that may fail to explain a debt */
-    WAKING_MISSES = 4, /* after which waking up is taken to be what the kernel spends its time on */
-    RARE = 20,         /* kernel time below one part in so many is not worth a pause */
-    SLACK = 2,         /* periods by which a perf event can be behind the scheduler's count */
+    SPREAD = 4,         /* a sample pays one part in so many of an old debt, so that no one stack gets all of it */
+    MOST_MISSES = 16,   /* pauses in a row that may fail to explain a debt */
+    WAKING_MISSES = 4,  /* after which waking up is taken to be what the kernel spends its time on */
+    TIMING_MISSES = 12, /* the same for reading the CPU time */
+    RARE = 20,          /* kernel time below one part in so many is not worth a pause */
+    SLACK = 2,          /* periods by which a perf event can be behind the scheduler's count */
 };
 #define SCHEDULER_LAG_NS (10 * MILLISECOND) /* and by how much that count can be behind */
 #define RENAME_NS (250 * MILLISECOND)
@@ -165,7 +166,8 @@ static void explain_by_pause(struct sampler *sampler, struct sampled_thread *thr
         trace_to_stack(&sampler->trace, &thread->far);
         pay_far_samples(sampler, thread, in_user_code ? SAMPLE_USER : SAMPLE_KERNEL);
     }
-    if (owes_kernel && (caught == CAUGHT_IN_KERNEL || (!in_user_code && thread->kernel_misses >= WAKING_MISSES))) {
+    unsigned needed_misses = caught == CAUGHT_WAKING ? WAKING_MISSES : caught == CAUGHT_TIMING ? TIMING_MISSES : 0;
+    if (owes_kernel && !in_user_code && thread->kernel_misses >= needed_misses) {
         trace_to_stack(&sampler->trace, &thread->kernel);
         pay_kernel_time(sampler, thread, &thread->kernel);
     }

@@ -156,6 +156,7 @@ void books_close(struct sampler *sampler, struct sampled_thread *thread);
 enum catch {
     CAUGHT_NOTHING,
     CAUGHT_WAKING, /* on its way out of a sleep, which says nothing about where it computes */
+    CAUGHT_TIMING, /* in a call that reads its CPU time, where the scheduler likes to end its turn */
     CAUGHT_IN_KERNEL,
     CAUGHT_FAULTING, /* perhaps */
     CAUGHT_IN_USER_CODE,

@@ -102,6 +102,8 @@ static enum catch catch_once(struct sampler *sampler, struct sampled_thread *thr
         return CAUGHT_NOTHING;
     if (woken)
         return CAUGHT_WAKING;
+    if (call == SYS_clock_gettime || call == SYS_getrusage || call == SYS_times)
+        return CAUGHT_TIMING;
     if (call >= 0)
         return CAUGHT_IN_KERNEL;
     return arch_may_have_faulted(&held.registers) ? CAUGHT_FAULTING : CAUGHT_IN_USER_CODE;
