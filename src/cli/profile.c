@@ -4,14 +4,15 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/common.h"
+#include "cli/tracing.h"
 #include "report/profile.h"
 #include "sampler/sampler.h"
 
 struct settings {
     struct target_settings target;
     struct output_settings output;
-    double threshold; /* negative for the view's default */
+    struct probing_settings probing; /* so that one set of flags serves every command */
+    double threshold;                /* negative for the view's default */
     const char *dump;
     int frequency, max_depth, sampler, view;
     bool realtime, full_stack, print_symbols;
@@ -272,7 +273,9 @@ const struct command profile_command = {
     .options = {{"Target", target_options, offsetof(struct settings, target)},
                 {"Sampling", sampling_rows, 0},
                 {"Report", report_rows, 0},
-                {"Output", output_options, offsetof(struct settings, output)}},
+                {"Output", output_options, offsetof(struct settings, output)},
+                {"Accepted, but of no effect, since nothing is injected", probing_options,
+                 offsetof(struct settings, probing)}},
     .settings_size = sizeof(struct settings),
     .defaults = &(const struct settings){.threshold = -1, .frequency = 100},
     .most_operands = 1,
