@@ -37,7 +37,8 @@ void books_emit(struct sampler *sampler, struct sampled_thread *thread, const st
     vec_append(frames, stack->frames.items, stack->frames.count);
     if (stack->cut)
         vec_push(frames, sampler->cut_label);
-    if (thread && thread->polled_ns >= thread->named_ns + RENAME_NS) {
+    /* A thread usually gets its name a moment after it has started, so a young one is asked more often. */
+    if (thread && thread->polled_ns >= thread->named_ns + MIN(RENAME_NS, (thread->polled_ns - thread->found_ns) / 2)) {
         thread_read_name(thread);
         thread->named_ns = thread->polled_ns;
     }

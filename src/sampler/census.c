@@ -56,7 +56,7 @@ struct sampled_thread *census_thread(struct sampler *sampler, struct subject *su
         return thread;
     thread = NEW(struct sampled_thread);
     *thread = (struct sampled_thread){.subject = subject, .tid = tid, .schedule_fd = -1, .call_fd = -1};
-    thread->polled_ns = thread->active_ns = now_ns();
+    thread->found_ns = thread->polled_ns = thread->active_ns = now_ns();
     snprintf(thread->name, sizeof thread->name, "%.15s", subject->space.process.name);
     /* A thread that starts later owes all the time that it has used. */
     if (!sampler->started && thread_read_schedule(thread, &thread->schedule))

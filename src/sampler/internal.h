@@ -34,7 +34,7 @@ struct sampled_thread {
     int schedule_fd, call_fd;
     bool gone;
     struct schedule schedule;
-    uint64_t polled_ns, active_ns, named_ns;
+    uint64_t found_ns, polled_ns, active_ns, named_ns;
     uint64_t unpolled_ns; /* the time between the last two polls */
     uint64_t awake_ns;    /* it was awake until then at least */
     unsigned doubts;      /* polls in a row after which that was too long ago, although it had run */
