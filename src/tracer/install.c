@@ -48,9 +48,10 @@ static void hide_older_patches(void *context, struct span span, uint8_t *bytes)
 }
 
 /* A thread may still be in an older trampoline, and come back to the end of that trampoline's window. */
-static const struct plan *plan_module(struct job *job, const struct module *module, const region_vec *regions)
+static struct error *plan_module(struct job *job, const struct module *module, const region_vec *regions,
+                                 const struct plan **plan)
 {
-    const struct process *process = &job->tracee->process;
+    struct process *process = &job->tracee->process;
     struct older_patches older = {.module_start = module->start};
     struct hindrances hindrances = {0};
     AUTO_VEC patch_vec log = {0};
@@ -64,11 +65,16 @@ static const struct plan *plan_module(struct job *job, const struct module *modu
         job->touches_running_code = true;
     }
     module_foreign_code(process, module, hide_older_patches, &older, &hindrances.foreign);
-    const struct plan *plan = probe_plan(job->tracer->probes, module->file, &hindrances);
+    /* Changed code may be the work of a sonde that has just got in first. */
+    struct error *error = hindrances.foreign.count ? process_refresh(process) : NULL;
+    if (!error && hindrances.foreign.count)
+        error = check_not_traced(process, job->tracee->buffer ? job->tracee->buffer->inode : 0);
+    if (!error)
+        *plan = probe_plan(job->tracer->probes, module->file, &hindrances);
     vec_free(&older.patches);
     vec_free(&hindrances.foreign);
     vec_free(&hindrances.pinned);
-    return plan;
+    return error;
 }
 
 static bool is_current(const struct job *job, const struct region *region, const struct module *module)
@@ -94,21 +100,22 @@ static bool is_drafted(const struct job *job, const struct module *module)
     return false;
 }
 
-static void draft_module(struct job *job, const struct module *module, const region_vec *regions,
-                         const module_vec *before)
+static struct error *draft_module(struct job *job, const struct module *module, const region_vec *regions,
+                                  const module_vec *before)
 {
     uint64_t edition = probe_edition(job->tracer->probes, module->file);
     vec_each (region, regions)
         if (is_current(job, region, module))
-            return;
+            return NULL;
     if (!edition)
-        return;
-    const struct plan *plan = is_drafted(job, module) ? probe_last_plan(job->tracer->probes, module->file)
-                                                      : plan_module(job, module, regions);
+        return NULL;
+    const struct plan *plan = probe_last_plan(job->tracer->probes, module->file);
+    TRY(is_drafted(job, module) ? NULL : plan_module(job, module, regions, &plan));
     if (plan->patches.count) {
         vec_push(&job->drafts, (struct draft){.module = *module, .plan = plan, .edition = edition});
         job->touches_running_code |= was_loaded(before, module);
     }
+    return NULL;
 }
 
 /* Changes when code is mapped from a file, or unmapped. */
@@ -133,7 +140,7 @@ static struct error *prepare(struct job *job)
     probe_set_visit(job->tracer->probes, &tracee->modules);
     regions_find(&tracee->process, &regions);
     vec_each (module, &tracee->modules)
-        draft_module(job, module, &regions, &before);
+        TRY(draft_module(job, module, &regions, &before));
     probe_set_settle(job->tracer->probes);
     vec_each (region, &regions) {
         const struct module *module = vec_find_range(&tracee->modules, region->header.module_start);

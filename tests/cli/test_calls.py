@@ -146,15 +146,14 @@ def test_waiting_for_sonde_is_not_the_programs_time(lab, nest):
 
 
 def test_an_exit_is_after_what_is_inside_it_although_the_thread_waited(lab, nest):
-    sonde = lab.attach("calls", "-p", nest.pid, "--on-full", "wait", "--min-time", "1ms", "--format", "jsonl", *OWN)
+    sonde = lab.attach("calls", "-p", nest.pid, "--on-full", "wait", "--format", "jsonl", *OWN)
     assert nest.ask(1) == "done"
     sonde.signal(signal.SIGSTOP)
     nest.send(300_000)  # more than its ring holds
     wait_until(lambda: open(f"/proc/{nest.pid}/syscall").read().split()[0] == str(SYS_FUTEX), "the wait for room")
     sonde.signal(signal.SIGCONT)
     nest.expect("done")
-    *rows, summary = map(json.loads, sonde.interrupt().stdout.splitlines())
-    began, ended = [row for row in rows if row.get("name") == "many"][-2:]
+    began, ended, summary = [json.loads(row) for row in sonde.interrupt().stdout.splitlines() if '"many"' in row][-3:]
     assert summary["lost"] or ended["time_ns"] > began["time_ns"] + ended["duration_ns"]
 
 
